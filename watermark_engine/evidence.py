@@ -1,0 +1,53 @@
+"""What a lookup found. Positions are shares of the upright suspect's width and height."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Point = tuple[float, float]
+# whole: the suspect is the registered picture. part: it shows only some of that picture, or
+# holds it among other things. altered: it differs in places. unchecked: there is no reference.
+Relation = Literal["whole", "part", "altered", "unchecked"]
+
+
+@dataclass(frozen=True)
+class Region:
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Where a registered picture appears in the suspect, and how much of it is unchanged."""
+
+    asset: str
+    relation: Relation
+    # The registered picture's corners, clockwise from its top left. A crop's lie outside 0..1.
+    outline: tuple[Point, Point, Point, Point]
+    # The share of the registered picture that the suspect shows.
+    coverage: float
+    # The share of the suspect that agrees with the reference; None where there is no reference.
+    agreement: float | None
+    changed: tuple[Region, ...]
+
+
+@dataclass(frozen=True)
+class Match:
+    """A copy whose proof passed."""
+
+    copy: str
+    sighting: Sighting
+    z: float
+    # Bounds the chance that any test of this lookup scores so high on a copy it is not from.
+    log10_false_match: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    matches: tuple[Match, ...]
+    # Registered pictures that were seen, but for which no proof passed.
+    recognised: tuple[Sighting, ...]
+    # Copies whose proof passed on a different picture: a warning, never an attribution.
+    moved_marks: tuple[str, ...]
+    tests: int

@@ -1,0 +1,1 @@
+"""Making the mark: keyed field, serial, mask, strength and lock-in."""

@@ -1,0 +1,1 @@
+"""Reading the mark: describe, align, residual and significance."""
