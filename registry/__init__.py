@@ -1,0 +1,1 @@
+"""The Django project: what is recorded, and who may see it."""
