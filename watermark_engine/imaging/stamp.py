@@ -1,0 +1,38 @@
+"""Adding a luma field to whole-number pixels."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+LUMA = (0.299, 0.587, 0.114)
+# How far each channel moves per level of luma. Unequal gains make the channels round at staggered
+# thresholds, and leaning to green buys more luma for the same squared error; more would tint.
+CHANNEL_GAINS = (0.85, 1.17, 0.52)
+# Pixels worked on at once: small enough to stay in cache, large enough to hide torch's overhead.
+STRIP_PIXELS = 1 << 18
+
+
+def stretch(field: torch.Tensor, height: int, width: int) -> torch.Tensor:
+    """The field resampled to cover a picture of this size."""
+    if field.shape == (height, width):
+        return field
+    shrinks = height < field.shape[0] or width < field.shape[1]
+    return functional.interpolate(
+        field[None, None], (height, width), mode="bilinear", antialias=shrinks
+    )[0, 0]
+
+
+def stamp(pixels: np.ndarray, field: torch.Tensor) -> np.ndarray:
+    """Grey or RGB `pixels`, (H, W, 1 or 3), with the field (in 8-bit levels) added."""
+    height, width, channels = pixels.shape
+    peak = np.iinfo(pixels.dtype).max
+    gains = field.new_tensor(CHANNEL_GAINS if channels == 3 else (1,)) * (peak / 255)
+    change = stretch(field, height, width)
+    stamped = np.empty_like(pixels)
+    rows = max(1, STRIP_PIXELS // width)
+    for top in range(0, height, rows):
+        strip = slice(top, top + rows)
+        values = torch.from_numpy(pixels[strip].astype(np.float32)).to(field.device)
+        values.addcmul_(change[strip, :, None], gains).round_().clamp_(0, peak)
+        stamped[strip] = values.cpu().numpy()
+    return stamped
