@@ -1,0 +1,13 @@
+"""What reading a file's wrapping tells."""
+
+from dataclasses import dataclass
+
+from watermark_engine.imaging.metadata.model import Metadata
+
+
+@dataclass(frozen=True)
+class Contents:
+    metadata: Metadata
+    lossless: bool
+    # The name of a TIFF's compression, as libvips has it.
+    compression: str = "deflate"

@@ -1,0 +1,148 @@
+"""PNG's chunks."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+
+from watermark_engine.imaging import formats
+from watermark_engine.imaging.containers.contents import Contents
+from watermark_engine.imaging.metadata import dropped, exif, photoshop
+from watermark_engine.imaging.metadata.model import Metadata
+
+_SIGNATURE_AND_HEADER = 33
+_KEPT = (b"gAMA", b"cHRM", b"sRGB", b"mDCV", b"cLLI", b"pHYs", b"oFFs", b"sCAL", b"tIME", b"sTER")
+# These describe how the upload's pixels were coded. The last is a C2PA manifest store.
+_CODING = b"IHDR PLTE IDAT IEND tRNS sBIT bKGD hIST sPLT iDOT acTL fcTL caBX".split()
+_XMP = b"XML:com.adobe.xmp"
+# ImageMagick and ExifTool store other kinds of metadata as hexadecimal text.
+_RAW = b"Raw profile type "
+_CREDITS = {b"Author": exif.ARTIST, b"Copyright": exif.COPYRIGHT, b"Description": exif.DESCRIPTION}
+_MAX_INFLATED = 64_000_000
+_INCHES_PER_METRE = 39.3701
+
+
+def _chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """Each chunk's type, and where its body starts and ends."""
+    at, kind = 8, b""
+    while kind != b"IEND" and at + 8 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, at)
+        if at + 12 + size > len(data) and kind != b"IEND":
+            raise formats.cut_short("png")
+        yield kind, at + 8, at + 8 + size
+        at += 12 + size
+
+
+def chunk(kind: bytes, body: bytes) -> bytes:
+    return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
+
+
+class _Inflater:
+    """Inflates a file's chunks, up to one allowance for them all."""
+
+    def __init__(self) -> None:
+        self.allowance = _MAX_INFLATED
+
+    def __call__(self, data: bytes) -> bytes:
+        stream = zlib.decompressobj()
+        inflated = stream.decompress(data, max(1, self.allowance))
+        self.allowance -= len(inflated)
+        if not stream.eof:
+            raise ValueError("cut short, or longer than any real metadata")
+        return inflated
+
+
+def read(data: bytes) -> Contents:
+    found, inflate, end = Metadata(), _Inflater(), 0
+    for kind, start, end in _chunks(data):
+        if kind == b"acTL" and int.from_bytes(data[start : start + 4]) > 1:
+            raise formats.animated("png")
+        if kind not in _CODING:
+            try:
+                _read_chunk(kind, data[start:end], found, inflate)
+            except (ValueError, zlib.error, struct.error):
+                found.dropped.add(dropped.UNREADABLE)
+    found.dropped |= dropped.trailer(data[end + 4 :])
+    return Contents(found, lossless=True)
+
+
+def _read_chunk(kind: bytes, body: bytes, found: Metadata, inflate: _Inflater) -> None:
+    keyword, _, rest = body.partition(b"\0")
+    if kind == b"iCCP":
+        found.icc = inflate(rest[1:])
+    elif kind == b"eXIf":
+        found.add_exif(body)
+    elif kind == b"cICP":
+        found.cicp = struct.unpack_from("BB", body)
+        found.native.append(chunk(kind, body))
+    elif kind in (b"tEXt", b"zTXt"):
+        text = rest if kind == b"tEXt" else inflate(rest[1:])
+        if _read_text(keyword, text, found):
+            found.native.append(chunk(kind, body))
+    elif kind == b"iTXt":
+        _language, _title, text = rest[2:].split(b"\0", 2)
+        if _read_text(keyword, inflate(text) if rest[0] else text, found):
+            found.native.append(chunk(kind, body))
+    elif kind in _KEPT:
+        found.native.append(chunk(kind, body))
+        if kind == b"pHYs" and body[8:] == b"\1":
+            across, down = struct.unpack_from(">II", body)
+            found.dpi = (across / _INCHES_PER_METRE, down / _INCHES_PER_METRE)
+    else:
+        found.dropped.add(dropped.PRIVATE_DATA)
+
+
+def _read_text(keyword: bytes, text: bytes, found: Metadata) -> bool:
+    """Take in what the text holds, and say whether its chunk may stay as it is."""
+    if keyword == _XMP:
+        found.add_xmp(text)
+    elif keyword.startswith(_RAW):
+        _name, _length, digits = text.split(None, 2)
+        _read_raw(keyword[len(_RAW) :].lower(), bytes.fromhex(digits.decode()), found)
+    elif dropped.holds_picture(text):
+        found.dropped.add(dropped.THUMBNAIL)
+    elif keyword.lower().startswith(b"exif:makernote"):
+        found.dropped.add(dropped.MAKER_NOTES)
+    elif b"gps" in keyword.lower():
+        found.dropped.add(dropped.GPS)
+    else:
+        found.has_comments |= keyword not in _CREDITS
+        if keyword in _CREDITS:
+            found.credits[_CREDITS[keyword]] = text
+        return True
+    return False
+
+
+def _read_raw(name: bytes, data: bytes, found: Metadata) -> None:
+    if name == b"exif" or data.startswith(exif.PREFIX):
+        found.add_exif(data)
+    elif name in (b"xmp", b"app1"):
+        found.add_xmp(data[data.index(b"<") :])
+    elif name in (b"iptc", b"8bim") and b"8BIM" in data[:20]:
+        found.add_photoshop(data[data.index(b"8BIM") :])
+    elif name == b"iptc":
+        found.photoshop |= photoshop.wrap_iptc(data)
+    elif name in (b"icc", b"icm"):
+        found.icc = found.icc or data
+    else:
+        found.dropped.add(dropped.PRIVATE_DATA)
+
+
+def write(encoded: bytes, metadata: Metadata) -> bytes:
+    added = list(metadata.native)
+    kinds = {stored[4:8] for stored in added}
+    if metadata.icc:
+        added.append(chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)))
+    if metadata.cicp and b"cICP" not in kinds:
+        added.append(chunk(b"cICP", bytes((*metadata.cicp, 0, 1))))
+    if metadata.dpi and b"pHYs" not in kinds:
+        per_metre = (round(dots * _INCHES_PER_METRE) for dots in metadata.dpi)
+        added.append(chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1)))
+    if metadata.exif:
+        added.append(chunk(b"eXIf", exif.serialise(metadata.exif)))
+    added += [chunk(b"iTXt", _XMP + bytes(5) + packet) for packet in metadata.xmp]
+    if resources := photoshop.serialise(metadata.photoshop):
+        text = f"\nIPTC profile\n{len(resources):8}\n{resources.hex(chr(10), -36)}\n"
+        added.append(chunk(b"zTXt", _RAW + b"iptc\0\0" + zlib.compress(text.encode())))
+    # The encoder adds a resolution of its own, which is passed over.
+    pixels_at = next(start - 8 for kind, start, _ in _chunks(encoded) if kind == b"IDAT")
+    return b"".join((encoded[:_SIGNATURE_AND_HEADER], *added, memoryview(encoded)[pixels_at:]))

@@ -1,0 +1,99 @@
+"""Metadata as it is found in an upload, and as it is delivered."""
+
+import struct
+from dataclasses import dataclass, field
+
+from watermark_engine.imaging.metadata import dropped, exif, photoshop, tags, xmp
+from watermark_engine.imaging.metadata.photoshop import Resources
+from watermark_engine.imaging.metadata.tags import Tags, Value
+
+# Colour primaries and transfer curve, by their ITU-T H.273 numbers.
+Cicp = tuple[int, int]
+
+
+@dataclass
+class Metadata:
+    exif: Tags = field(default_factory=dict)
+    xmp: list[bytes] = field(default_factory=list)
+    photoshop: Resources = field(default_factory=dict)
+    icc: bytes = b""
+    cicp: Cicp | None = None
+    dpi: tuple[float, float] | None = None
+    # Segments or chunks that mean something only in the upload's own format, in their stored form.
+    native: list[bytes] = field(default_factory=list)
+    # Credits that those hold, under the EXIF tags that mean the same.
+    credits: dict[int, bytes] = field(default_factory=dict)
+    has_comments: bool = False
+    dropped: set[str] = field(default_factory=set)
+
+    def add_exif(self, data: bytes) -> None:
+        try:
+            found, has_thumbnail = tags.parse(data.removeprefix(exif.PREFIX))
+        except ValueError:
+            self.dropped.add(dropped.UNREADABLE)
+            return
+        if has_thumbnail:
+            self.dropped.add(dropped.EXIF_THUMBNAIL)
+        self.add_tags(found)
+
+    def add_tags(self, found: Tags) -> None:
+        """Take in a tag directory, and the other kinds of metadata that it wraps."""
+
+        def take(tag: int) -> bytes:
+            value = found.pop(tag, None)
+            return value.data if isinstance(value, Value) else b""
+
+        packet, record, resources, icc = map(take, (exif.XMP, exif.IPTC, exif.PHOTOSHOP, exif.ICC))
+        self.exif = found | self.exif
+        self.icc = self.icc or icc
+        self.add_xmp(packet)
+        if record:
+            self.photoshop |= photoshop.wrap_iptc(record)
+        self.add_photoshop(resources)
+
+    def add_xmp(self, packet: bytes) -> None:
+        if packet and packet not in self.xmp:
+            self.xmp.append(packet)
+
+    def add_photoshop(self, data: bytes) -> None:
+        found = photoshop.parse(data)
+        # These repeat the file's EXIF and XMP, position and thumbnails included.
+        _, packet = found.pop(photoshop.XMP, (b"", b""))
+        found.pop(photoshop.EXIF, None)
+        if not self.xmp:
+            self.add_xmp(packet)
+        self.photoshop = found | self.photoshop
+
+    def cleaned(self, keep_gps: bool, upright: bool) -> "Metadata":
+        """What may be delivered. `upright` says that the pixels have been turned."""
+        lost = set(self.dropped)
+        kept = exif.cleaned(self.exif, keep_gps, lost)
+        packet = xmp.cleaned(self.xmp, keep_gps, upright, lost)
+        return Metadata(
+            exif=exif.made_upright(kept) if upright else kept,
+            xmp=[packet] if packet else [],
+            photoshop=photoshop.cleaned(self.photoshop, lost),
+            icc=self.icc,
+            cicp=self.cicp,
+            dpi=self.dpi,
+            native=self.native,
+            credits=self.credits,
+            has_comments=self.has_comments,
+            dropped=lost,
+        )
+
+    def leave_own_format(self, keeps_iptc: bool) -> None:
+        """Move into EXIF the credits and the resolution that another format has no place for."""
+        credits = dict(self.credits)
+        if self.has_comments:
+            self.dropped.add(dropped.COMMENTS)
+        if not keeps_iptc and photoshop.IPTC in self.photoshop:
+            self.dropped.add(dropped.IPTC)
+            credits |= photoshop.credits(self.photoshop)
+        moved: Tags = {tag: Value(tags.ASCII, text + b"\0") for tag, text in credits.items()}
+        if self.dpi and exif.X_RESOLUTION not in self.exif:
+            for tag, dots in zip((exif.X_RESOLUTION, exif.Y_RESOLUTION), self.dpi, strict=True):
+                moved[tag] = Value(tags.RATIONAL, struct.pack("<II", round(dots), 1))
+            self.exif[exif.RESOLUTION_UNIT] = Value.short(2)
+        self.exif = moved | self.exif
+        self.native = []

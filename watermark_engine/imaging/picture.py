@@ -1,0 +1,46 @@
+"""A decoded upload."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from watermark_engine.imaging.containers.contents import Contents
+from watermark_engine.imaging.containers.jpeg import Jpeg
+from watermark_engine.imaging.formats import Delivery
+from watermark_engine.imaging.loaders import view_jpeg
+from watermark_engine.imaging.raster import Raster, to_upright
+
+if TYPE_CHECKING:
+    from watermark_engine.imaging.rendering import Renderer
+
+
+@dataclass(eq=False, repr=False)
+class Picture:
+    """Keeps work between renderings, so it belongs to one thread at a time."""
+
+    format: str
+    # The length of the upload, which the delivered file's is held close to.
+    length: int
+    raster: Raster
+    # The EXIF orientation that turns the raster upright.
+    orientation: int
+    contents: Contents
+    jpeg: Jpeg | None
+    renderers: dict[Delivery, "Renderer"] = field(default_factory=dict)
+    _views: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def width(self) -> int:
+        return self.raster.size[self.orientation > 4]
+
+    @property
+    def height(self) -> int:
+        return self.raster.size[self.orientation <= 4]
+
+    def view(self, max_pixels: int) -> np.ndarray:
+        """Upright 8-bit RGB on white, of at most `max_pixels`: what `decode_suspect` gives."""
+        if max_pixels not in self._views:
+            stored = view_jpeg(self.jpeg, max_pixels) if self.jpeg else self.raster.view(max_pixels)
+            self._views[max_pixels] = to_upright(stored, self.orientation)
+        return self._views[max_pixels].copy()
