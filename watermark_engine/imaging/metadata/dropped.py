@@ -27,7 +27,8 @@ CMYK = "CMYK colour"
 
 # How JPEG, PNG, GIF and WebP files begin: as they are, in base64 and in hexadecimal.
 _PICTURE = re.compile(
-    rb"\xff\xd8\xff[\xc0-\xfe]|\x89PNG\r\n|GIF8[79]a|WEBPVP8"
+    rb"\xff\xd8\xff(?:[\xe0-\xef][\0-\xff]{2}[A-Za-z]{2}|[\xc0\xc4\xdb\xfe][\0-\2])"
+    rb"|\x89PNG\r\n|GIF8[79]a|WEBPVP8"
     rb"|(?<![A-Za-z0-9+/])(?:/9j/|iVBORw0KGg|R0lGOD|UklGR)[A-Za-z0-9+/]{24}"
     rb"|data:image/|(?i:ffd8ff(?:e.|db)00|89504e470d0a)"
 )

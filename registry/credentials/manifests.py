@@ -1,0 +1,75 @@
+"""What goes into a manifest and what comes out of one, in plain values."""
+
+import base64
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Json = dict[str, Any]
+State = Literal["none", "ours", "trusted", "untrusted", "invalid"]
+BINDING_ALG = "org.nullguard.mark.1"
+BINDING_BYTES = 16
+# Where a parent's own manifests cannot be carried over, this assertion stands in for them.
+PARENT_RECORD = "org.nullguard.parent"
+SOURCE_TYPES = {
+    "generated": "http://cv.iptc.org/newscodes/digitalsourcetype/trainedAlgorithmicMedia",
+    "edited": "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia",
+}
+
+
+@dataclass(frozen=True)
+class Declarations:
+    """What the user states about a picture. The registry signs it, but does not check it."""
+
+    ai: Literal["generated", "edited"] | None = None
+    ai_system: str = ""
+    credit: str = ""
+    do_not_train: bool = False
+
+
+@dataclass(frozen=True)
+class Trust:
+    # The chain of every certificate that this registry has signed with.
+    ours: tuple[str, ...]
+    # PEM certificates of the authorities whose signers the operator trusts.
+    anchors: str = ""
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """The manifest inside a file."""
+
+    state: State
+    reasons: tuple[str, ...] = ()
+    # The manifest itself is this registry's and untouched, whatever became of the pixels.
+    signed_here: bool = False
+    summary: Json | None = None
+
+    @property
+    def binding(self) -> str | None:
+        """The copy that the manifest claims to describe. Anyone can write such a claim."""
+        return self.summary["binding"] if self.summary else None
+
+    def as_json(self) -> Json:
+        return {"state": self.state, "reasons": list(self.reasons), "manifest": self.summary}
+
+
+def new_binding() -> str:
+    """A copy's public name. It is random, since a known serial would help to forge others."""
+    return base64.b64encode(secrets.token_bytes(BINDING_BYTES)).decode()
+
+
+def disagreement(credentials: Credentials, matched_bindings: Collection[str]) -> str | None:
+    """How the file's manifest contradicts the copies that its watermark proves, if it does."""
+    if not matched_bindings or credentials.summary is None:
+        return None
+    if credentials.binding in matched_bindings and credentials.signed_here:
+        return None
+    if credentials.binding in matched_bindings:
+        return "The file's manifest names this copy, but is not the one that this registry signed."
+    if credentials.binding is not None:
+        return "The file's manifest describes one copy, but its watermark is that of another."
+    if any(earlier["binding"] in matched_bindings for earlier in credentials.summary["history"]):
+        return None
+    return "The watermark is that of a registered copy, which the file's manifest does not mention."
