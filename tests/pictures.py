@@ -47,7 +47,9 @@ def chart(seed, width=512, height=512):
     places = range(left + 8, right - step // 2, step)
     for x in places:
         corner = (x, int(rng.integers(top, bottom - 20)))
-        cv2.rectangle(page, corner, (x + step * 2 // 3, bottom), rng.uniform(40, 220, 3).tolist(), -1)
+        cv2.rectangle(
+            page, corner, (x + step * 2 // 3, bottom), rng.uniform(40, 220, 3).tolist(), -1
+        )
         write(str(rng.integers(1990, 2030)), x, bottom + 22, 0.4)
     line = np.array([(x + step // 3, rng.integers(top, bottom)) for x in places], np.int32)
     cv2.polylines(page, [line], False, (30, 30, 30), 2, cv2.LINE_AA)

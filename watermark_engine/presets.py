@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
+from watermark_engine.errors import Refusal
+
 # The profile that new copies are made with.
 PROFILE = 1
 KEY_BYTES = 32
 COPY_ID_BYTES = 16
 SERIAL_BITS = 32
+# How much more of both budgets a mark may spend when no reference is kept to read it against.
+BLIND_ALLOWANCE_DB = 2
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,18 @@ class Preset:
     # How far lock-in may go for a picture that holds the mark badly.
     limit: Budget
     carries_serial: bool
+
+    def budgets(self, keep_reference: bool) -> list[Budget]:
+        """The budgets to try, in order."""
+        if not (keep_reference or self.carries_serial):
+            raise Refusal(
+                "reference_needed", f"A {self.name} mark is too faint to read with no reference."
+            )
+        extra_db = 0 if keep_reference else BLIND_ALLOWANCE_DB
+        return [
+            Budget(budget.psnr - extra_db, budget.lpips * 10 ** (extra_db / 10))
+            for budget in dict.fromkeys((self.usual, self.limit))
+        ]
 
 
 PRESETS = {

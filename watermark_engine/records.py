@@ -23,14 +23,16 @@ class AssetRecord:
     reference: bytes | None = field(repr=False)
 
 
-class Catalogue(Protocol):
-    """The registered assets and their copies. Ids that are not known are left out of answers."""
+class Records(Protocol):
+    """The registered assets, with no keys. Ids that are not known are left out of answers."""
 
     def records(self, assets: Collection[str]) -> Mapping[str, AssetRecord]:
         """The record of each of these assets."""
 
-    def proofs(self, asset: str) -> Mapping[str, Proof]:
-        """The proof of every copy of this asset, by copy."""
-
     def assets_with_serials(self, serials: Sequence[int]) -> Mapping[int, str]:
         """The asset of the copy that bears each of these serials."""
+
+
+class Catalogue(Records, Protocol):
+    def proofs(self, asset: str) -> Mapping[str, Proof]:
+        """The proof of every copy of this asset, by copy."""

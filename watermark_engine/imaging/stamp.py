@@ -22,11 +22,18 @@ def stretch(field: torch.Tensor, height: int, width: int) -> torch.Tensor:
     )[0, 0]
 
 
+def _is_neutral(pixels: np.ndarray) -> bool:
+    """Whether a picture is black and white, which unequal gains would tint."""
+    step = 1 + max(pixels.shape) // 256
+    sample = pixels[::step, ::step]
+    return bool((sample == sample[..., :1]).all())
+
+
 def stamp(pixels: np.ndarray, field: torch.Tensor) -> np.ndarray:
     """Grey or RGB `pixels`, (H, W, 1 or 3), with the field (in 8-bit levels) added."""
-    height, width, channels = pixels.shape
+    height, width = pixels.shape[:2]
     peak = np.iinfo(pixels.dtype).max
-    gains = field.new_tensor(CHANNEL_GAINS if channels == 3 else (1,)) * (peak / 255)
+    gains = field.new_tensor((1,) if _is_neutral(pixels) else CHANNEL_GAINS) * (peak / 255)
     change = stretch(field, height, width)
     stamped = np.empty_like(pixels)
     rows = max(1, STRIP_PIXELS // width)

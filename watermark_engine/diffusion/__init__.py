@@ -1,0 +1,1 @@
+"""The real networks: the autoencoder that a basis is built from, and LPIPS."""

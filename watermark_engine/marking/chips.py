@@ -1,0 +1,32 @@
+"""A copy's chips: the signs that its key and id stand for."""
+
+import hashlib
+import math
+
+import numpy as np
+import torch
+
+from watermark_engine.grid import CELLS
+from watermark_engine.presets import COPY_ID_BYTES, KEY_BYTES
+from watermark_engine.records import Proof
+
+# Bands, latent channels, rows and columns.
+CHIP_SHAPE = (3, 4, CELLS, CELLS)
+CHIP_BYTES = math.prod(CHIP_SHAPE) // 8
+
+
+def packed_chips(proof: Proof) -> bytes:
+    """One bit per chip, the first chip in the highest bit. A one stands for +1."""
+    if len(proof.key) != KEY_BYTES or len(proof.copy_id) != COPY_ID_BYTES:
+        raise ValueError(f"A key has {KEY_BYTES} bytes and a copy id has {COPY_ID_BYTES}.")
+    message = b"nullguard/chips" + proof.profile.to_bytes(4, "big") + proof.key + proof.copy_id
+    return hashlib.shake_256(message).digest(CHIP_BYTES)
+
+
+def signs(packed: bytes, device: str | torch.device) -> torch.Tensor:
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8))
+    return torch.from_numpy(bits).to(device, torch.float32) * 2 - 1
+
+
+def chips_of(proof: Proof, device: str | torch.device) -> torch.Tensor:
+    return signs(packed_chips(proof), device).reshape(CHIP_SHAPE)

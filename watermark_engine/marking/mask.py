@@ -1,0 +1,48 @@
+"""Where each band of the mark goes. The mask depends on the picture alone, never on the chips."""
+
+import torch
+
+from watermark_engine import grid
+from watermark_engine.marking.visibility import OCTAVES
+from watermark_engine.profiles import Profile
+
+# Each band's share of the power where the picture hides anything. With no reference the picture
+# itself is the noise, and it is weakest in the high band.
+BAND_SHARES = (0.3, 0.4, 0.3)
+BLIND_BAND_SHARES = (0.05, 0.3, 0.65)
+# The LPIPS per unit of squared error at which a preset's two budgets run out together.
+LPIPS_PER_POWER = 0.009
+# The sensitivities at which the mask may fall to half. The upper one makes it favour texture even
+# when LPIPS is to spare; the lower keeps a floor in flat areas.
+KNEE_RANGE = (0.002, 0.05)
+# Eyes see slow mottle in a sky that VGG does not, so the low band shies from where the middle
+# band would show, by this share of its sensitivity.
+MOTTLE = 0.15
+# In cells. A smoother mask wastes some budget; a sharper one spills power out of its band.
+SOFTNESS = (1.5, 0.8, 0.5)
+
+
+def band_sensitivity(profile: Profile, sensitivity: torch.Tensor) -> torch.Tensor:
+    """LPIPS per unit of each band's power, from that of each octave."""
+    rings = torch.stack([grid.ring(grid.GRID, f, 1, sensitivity.device) for f in OCTAVES])
+    mix = torch.einsum("byx,oyx->bo", profile.band_spectra, rings.square())
+    return torch.tensordot(mix / mix.sum(1, keepdim=True), sensitivity, 1)
+
+
+def make_mask(profile: Profile, sensitivity: torch.Tensor, blind: bool, side: int) -> torch.Tensor:
+    """Each band's amplitude in each cell, with a mean total power of one.
+
+    `side` is the picture's shorter side in pixels, which limits the frequencies it can hold.
+    """
+    cost = band_sensitivity(profile, sensitivity)
+    shyness = grid.smooth(cost, SOFTNESS)
+    shyness[0] += MOTTLE * shyness[1]
+    fits = grid.cycles(grid.GRID, cost.device) < 0.4 * side
+    held = (profile.band_spectra * fits).sum((1, 2)) / profile.band_spectra.sum((1, 2))
+    shares = cost.new_tensor(BLIND_BAND_SHARES if blind else BAND_SHARES) * held.square()
+
+    knees = torch.logspace(*cost.new_tensor(KNEE_RANGE).log10(), 24, device=cost.device)
+    powers = shares[:, None, None] / (1 + shyness / knees[:, None, None, None])
+    powers /= powers.sum(1).mean((1, 2))[:, None, None, None]
+    affordable = (powers * cost).sum(1).mean((1, 2)) <= LPIPS_PER_POWER
+    return powers[max(int(affordable.sum()) - 1, 0)].sqrt()

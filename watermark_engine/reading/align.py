@@ -1,0 +1,100 @@
+"""Refining a placement against the reference's pixels, and judging whether it is real."""
+
+import cv2
+import numpy as np
+
+from watermark_engine import grid
+from watermark_engine.reading.geometry import is_plausible, overlap, warp
+
+# The sizes that a placement is refined at. Each pulls it in from about two of its pixels away.
+COARSE, MIDDLE, FINE = 64, 128, 256
+# Only this many of the steepest points take part: more add time and little precision.
+POINTS = 2500
+STEPS = 8
+# In pixels of the size being refined.
+SETTLED = 0.01
+# Detail power, in levels squared, at which a place counts half towards likeness.
+FAINT_POWER = 1.0
+# From coordinates that run from -1 to 1, in which the fit is well conditioned, to 0..1.
+FROM_CENTRED = np.array([[0.5, 0, 0.5], [0, 0.5, 0.5], [0, 0, 1]])
+
+
+def _blur(values: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(values, (0, 0), sigma)
+
+
+def _detail(grey: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """A band-pass that takes no notice of what lies outside the overlap."""
+    shown = grey * seen
+    return seen * (
+        _blur(shown, 0.8) / (_blur(seen, 0.8) + 1e-4) - _blur(shown, 3) / (_blur(seen, 3) + 1e-4)
+    )
+
+
+def _details(
+    reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    seen = overlap(placement, size)
+    expected = _detail(grid.resize(reference, size, size), seen)
+    return expected, _detail(warp(suspect, placement, size), seen), seen
+
+
+def refine(
+    reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int
+) -> np.ndarray:
+    """Gauss-Newton steps on the placement, with outliers (captions, stickers) weighted down."""
+    expected, found, seen = _details(reference, suspect, placement, size)
+    slope_y, slope_x = np.gradient(expected)
+    inner = cv2.erode(seen, np.ones((5, 5)), borderValue=0)
+    steepness = (slope_x**2 + slope_y**2) * inner
+    # Dividing by the neighbourhood spreads the points beyond the few strongest edges.
+    merit = (steepness / np.sqrt(cv2.blur(steepness, (size // 8,) * 2).clip(0) + 1e-2)).ravel()
+    count = min(POINTS, np.count_nonzero(merit) // 2)
+    if count < 20:
+        return placement
+    chosen = np.argpartition(-merit, count)[:count]
+    rows, columns = np.divmod(chosen, size)
+    x, y = (columns + 0.5) * 2 / size - 1, (rows + 0.5) * 2 / size - 1
+    points = np.stack([x, y, np.ones_like(x)])
+    values, dx, dy = (plane.ravel()[chosen] for plane in (expected, slope_x, slope_y))
+    jacobian = np.concatenate([dx * points, dy * points, -(dx * x + dy * y) * points[:2]])
+    # Weights that keep a few hard edges from deciding alone.
+    evenness = 1 / (np.hypot(dx, dy) + np.median(np.hypot(dx, dy)))
+
+    change, trust = np.eye(3), evenness
+    for _ in range(STEPS):
+        moved = change @ points
+        at = ((moved[:2] / moved[2] + 1) * size / 2 - 0.5).astype(np.float32)
+        samples = cv2.remap(found, at[:1], at[1:], cv2.INTER_CUBIC)[0]
+        gain = np.sqrt((trust @ samples**2) / (trust @ values**2)) + 1e-6
+        error = samples / gain - values
+        trust = evenness / (1 + error**2 / (5 * np.median(error**2) + 1e-4))
+        weighted = jacobian * trust
+        normal = weighted @ jacobian.T
+        # Damping holds still what the picture does not pin down, such as a slide along stripes.
+        step = np.linalg.solve(normal + 1e-5 * np.trace(normal) * np.eye(8), weighted @ error)
+        change = change @ (np.eye(3) - np.append(step, 0).reshape(3, 3) * 2 / size)
+        if np.abs(step).max() < SETTLED:
+            break
+    refined = placement @ FROM_CENTRED @ change @ np.linalg.inv(FROM_CENTRED)
+    return refined if is_plausible(refined) else placement
+
+
+def likeness(reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int) -> float:
+    """How surely the two show the same detail where they overlap: near one if so, else near zero.
+
+    It is the mean local correlation over places where either has detail, less what chance gives
+    to so few places. Flat areas count for nothing, so that a white background is no likeness.
+    """
+    expected, found, seen = _details(reference, suspect, placement, size)
+    expected_power, found_power, shared = (
+        _blur(product, 2.5) for product in (expected**2, found**2, expected * found)
+    )
+    correlation = shared / np.sqrt(expected_power * found_power + 1e-4)
+    # The suspect's contrast is matched to the reference's where the two agree.
+    agreeing = correlation.clip(0) ** 4
+    gain = (np.vdot(agreeing, expected_power) + 1e-3) / (np.vdot(agreeing, found_power) + 1e-3)
+    power = np.maximum(expected_power, found_power * min(gain, 100))
+    weight = seen * power / (power + FAINT_POWER + 0.1 * power.sum() / (seen.sum() + 1))
+    places = float(weight.sum()) + 1e-3
+    return float(np.vdot(weight, correlation)) / places - 3 / places**0.5

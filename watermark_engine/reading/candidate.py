@@ -1,0 +1,90 @@
+"""A registered picture, and the check that a suspect really shows it at some placement."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from watermark_engine import grid
+from watermark_engine.reading import align
+from watermark_engine.reading.comparison import Comparison, compare, compare_blind
+from watermark_engine.reading.descriptors import SKETCH_SIZE, Descriptors, decode_reference
+from watermark_engine.reading.features import grey_of
+from watermark_engine.reading.geometry import distance, overlap, warp
+from watermark_engine.records import AssetRecord
+
+# The likeness that makes a sighting. Lower admits unrelated pictures; higher loses altered ones.
+LEAST_LIKENESS = 0.35
+LEAST_SKETCH_LIKENESS = 0.5
+# Below this, a guess is too far off to be worth refining further.
+HOPELESS = 0.05
+# A placement that refinement moves by less than this was exact, and refinement only added noise.
+EXACT = 3e-4
+# A plain picture has no detail to be alike in, so it must be the same to within these levels.
+PLAIN_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class Placed:
+    candidate: "Candidate"
+    placement: np.ndarray
+    likeness: float
+
+
+class Candidate:
+    """One picture, with every asset that was made from that same upload."""
+
+    def __init__(self, record: AssetRecord, assets: list[str]) -> None:
+        self.assets = assets
+        self.descriptors = Descriptors.unpack(record.descriptors)
+        self._encoded = record.reference
+
+    @cached_property
+    def reference(self) -> np.ndarray | None:
+        return decode_reference(self._encoded) if self._encoded else None
+
+    @cached_property
+    def _grey(self) -> np.ndarray | None:
+        if self.reference is None:
+            return None
+        return grid.resize(grey_of(self.reference), align.FINE, align.FINE)
+
+    @property
+    def is_blind(self) -> bool:
+        return self._encoded is None
+
+    def place(self, suspect: np.ndarray, guess: np.ndarray, rough: bool) -> Placed | None:
+        """The guess made exact, or None if the grey suspect does not show this picture there."""
+        if self._grey is None:
+            return self._place_by_sketch(suspect, guess)
+        placement = guess
+        if rough and overlap(guess, align.COARSE).mean() > 0.2:
+            placement = align.refine(self._grey, suspect, placement, align.COARSE)
+        placement = align.refine(self._grey, suspect, placement, align.MIDDLE)
+        likeness = align.likeness(self._grey, suspect, placement, align.MIDDLE)
+        if likeness < LEAST_LIKENESS:
+            # Noise hides fine detail before coarse, and a small crop has only fine detail.
+            size = align.COARSE if overlap(placement, align.COARSE).mean() > 0.5 else align.FINE
+            if size == align.FINE and likeness > HOPELESS:
+                placement = align.refine(self._grey, suspect, placement, size)
+            likeness = align.likeness(self._grey, suspect, placement, size) - 0.15
+        if likeness < LEAST_LIKENESS:
+            return self._place_plain(suspect, guess)
+        placement = align.refine(self._grey, suspect, placement, align.FINE)
+        return Placed(self, guess if distance(guess, placement) < EXACT else placement, likeness)
+
+    def _place_by_sketch(self, suspect: np.ndarray, guess: np.ndarray) -> Placed | None:
+        likeness = align.likeness(self.descriptors.sketch, suspect, guess, SKETCH_SIZE)
+        if likeness < LEAST_SKETCH_LIKENESS:
+            return self._place_plain(suspect, guess)
+        return Placed(self, guess, likeness)
+
+    def _place_plain(self, suspect: np.ndarray, guess: np.ndarray) -> Placed | None:
+        difference = warp(suspect, guess, SKETCH_SIZE) - self.descriptors.sketch
+        same = overlap(guess, SKETCH_SIZE).all() and np.ptp(difference) < PLAIN_LEVELS
+        return Placed(self, guess, LEAST_LIKENESS) if same else None
+
+    def compare(self, view: np.ndarray, placement: np.ndarray, device: str) -> Comparison:
+        if self.reference is None:
+            return compare_blind(view, placement, device)
+        return compare(self.reference, view, placement, device)

@@ -1,0 +1,97 @@
+"""Comparing an aligned suspect with a registered picture: its residual, and what was changed."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+
+from watermark_engine import grid
+from watermark_engine.reading.geometry import overlap, warp
+from watermark_engine.reading.prediction import colour_terms, fit_colours, fit_filter
+from watermark_engine.reading.residual import whiten
+
+# A cell has changed when it differs by more than all of these together: so many levels, a multiple
+# of the picture's usual difference, and a share of the contrast there, which codecs disturb.
+CHANGE_LEVELS = 9.0
+CHANGE_OVER_USUAL = 3.5
+CHANGE_OVER_CONTRAST = 0.5
+
+
+@dataclass(frozen=True)
+class Comparison:
+    # On the grid: what the suspect holds beyond its reference, each part over its noise density.
+    residual: torch.Tensor
+    # By cell. None where there is no reference.
+    changed: np.ndarray | None
+
+
+def _seen_cells(placement: np.ndarray, device: str) -> torch.Tensor:
+    shown = torch.from_numpy(overlap(placement, grid.GRID)).to(device)
+    # Only cells that are wholly shown, since the suspect's edge is no part of the picture.
+    return (grid.pool(shown) > 0.99).float()
+
+
+def _on_grid(plane: torch.Tensor) -> torch.Tensor:
+    return grid.regrid(grid.edge_free_spectrum(plane), grid.GRID)
+
+
+def _stands_out(error: torch.Tensor, contrast: torch.Tensor, seen: torch.Tensor) -> torch.Tensor:
+    usual = error[seen > 0].median()
+    allowed = CHANGE_LEVELS + CHANGE_OVER_USUAL * usual + CHANGE_OVER_CONTRAST * contrast
+    return (error > allowed) & (seen > 0)
+
+
+def _contrast(plane: torch.Tensor) -> torch.Tensor:
+    """The RMS of a grid plane about its local mean, by cell."""
+    detail = plane - grid.spread(grid.smooth(grid.pool(plane), 1), grid.GRID)
+    return grid.pool(detail.square()).sqrt()
+
+
+def _without(seen: torch.Tensor, changed: torch.Tensor) -> torch.Tensor:
+    """`seen`, less the changed cells and their neighbours."""
+    grown = cv2.dilate(changed.byte().cpu().numpy(), np.ones((3, 3), np.uint8))
+    return seen * (1 - torch.from_numpy(grown).to(seen))
+
+
+def compare_blind(suspect: np.ndarray, placement: np.ndarray, device: str) -> Comparison:
+    """With no reference, the suspect's own detail stands in for the residual."""
+    luma = grid.luma(grid.canvas_of(warp(suspect, placement, grid.CANVAS), device))
+    return Comparison(grid.planes_of(whiten(_on_grid(luma), _seen_cells(placement, device))), None)
+
+
+def compare(
+    reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, device: str
+) -> Comparison:
+    seen = _seen_cells(placement, device)
+    if not seen.any():
+        return Comparison(seen.new_zeros(grid.GRID, grid.GRID), np.zeros(seen.shape, bool))
+    found = grid.canvas_of(warp(suspect, placement, grid.CANVAS), device)
+    terms = colour_terms(grid.canvas_of(reference, device))
+    term_cells, found_cells = grid.pool(terms), grid.pool(found)
+    mix = fit_colours(term_cells, found_cells, seen)
+    expected = torch.tensordot(grid.luma(mix), terms, 1)
+    predicted = _on_grid(expected)
+    predicted_plane = grid.planes_of(predicted)
+    difference = grid.planes_of(_on_grid(grid.luma(found) - expected))
+
+    expected_cells = torch.tensordot(mix, term_cells, 1)
+    colour_error = (found_cells - expected_cells).square().mean(0).sqrt()
+    edges = (expected_cells - grid.smooth(expected_cells, 1)).square().mean(0)
+    changed = _stands_out(colour_error, 2 * grid.smooth(edges, 0.7).sqrt(), seen)
+
+    window = grid.spread(_without(seen, changed), grid.GRID)
+    shading = grid.spread(grid.smooth(grid.pool(predicted_plane), 4), grid.GRID)
+    kept = fit_filter(
+        grid.spectrum_of(difference * window),
+        grid.spectrum_of((predicted_plane - shading) * window),
+    )
+    lost = grid.planes_of(predicted * (1 - kept))
+    difference += lost
+    changed |= _stands_out(_contrast(difference), _contrast(predicted_plane - lost), seen)
+
+    # Changed places carry no weight, so a mark copied onto other content proves nothing.
+    counted = _without(seen, changed)
+    left = grid.spectrum_of(difference * grid.spread(counted, grid.GRID))
+    residual = whiten(left, counted, predicted * kept) * kept.clamp(0, 1.5)
+    return Comparison(grid.planes_of(residual), changed.cpu().numpy())

@@ -1,0 +1,92 @@
+"""What is kept of an asset, as bytes and as arrays."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from safetensors.numpy import load, save
+
+from watermark_engine import grid
+from watermark_engine.reading.features import Features, detect, grey_of
+from watermark_engine.records import AssetRecord
+
+VERSION = b"\x01"
+REFERENCE_PIXELS = grid.CANVAS**2
+# The best of these qualities that fits is used. Below 90 the reference's own noise starts to count.
+REFERENCE_QUALITIES = (92, 85, 75, 60)
+REFERENCE_BYTES = 105_000
+# More pixels and features find smaller crops, at more time and space per asset.
+FEATURE_PIXELS = 362**2
+FEATURE_COUNT = 700
+# Enough to tell one picture from another, and far too little to show it or to take a mark off it.
+SKETCH_SIZE = 32
+# A mask is stored as the square root of its amplitude, in steps this small.
+MASK_STEP = 1 / 100
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    # The reference's height and width.
+    shape: tuple[int, int]
+    sketch: np.ndarray
+    features: Features
+    mask: torch.Tensor
+
+    def pack(self) -> bytes:
+        geometry = np.stack([self.features.places, self.features.frames], 1).astype(np.complex64)
+        arrays = {
+            "shape": np.array(self.shape, np.uint32),
+            "sketch": self.sketch.round().clip(0, 255).astype(np.uint8),
+            "places": (geometry[:, :1].copy().view(np.float32)),
+            "frames": geometry[:, 1:].copy().view(np.float32).astype(np.float16),
+            "codes": np.ascontiguousarray(self.features.codes),
+            "mask": (self.mask.sqrt() / MASK_STEP).round().clamp(max=255).byte().cpu().numpy(),
+        }
+        return VERSION + save(arrays)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Descriptors":
+        if packed[:1] != VERSION:
+            raise ValueError("These descriptors were written by a later release.")
+        arrays = load(packed[1:])
+        places, frames = (
+            arrays[name].astype(np.float32).view(np.complex64)[:, 0]
+            for name in ("places", "frames")
+        )
+        height, width = arrays["shape"].tolist()
+        return cls(
+            (height, width),
+            arrays["sketch"].astype(np.float32),
+            Features(places, frames, arrays["codes"]),
+            (torch.from_numpy(arrays["mask"].astype(np.float32)) * MASK_STEP).square(),
+        )
+
+
+def sketch_of(grey: np.ndarray) -> np.ndarray:
+    return grid.resize(grey, SKETCH_SIZE, SKETCH_SIZE)
+
+
+def _encode_reference(view: np.ndarray) -> bytes:
+    bgr = cv2.cvtColor(view, cv2.COLOR_RGB2BGR)
+    for quality in REFERENCE_QUALITIES:
+        options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+        encoded = cv2.imencode(".jpg", bgr, options)[1]
+        if len(encoded) <= REFERENCE_BYTES:
+            break
+    return encoded.tobytes()
+
+
+def decode_reference(reference: bytes) -> np.ndarray:
+    pixels = cv2.imdecode(np.frombuffer(reference, np.uint8), cv2.IMREAD_COLOR_RGB)
+    if pixels is None:
+        raise ValueError("A stored reference is not a JPEG.")
+    return pixels
+
+
+def make_record(view: np.ndarray, mask: torch.Tensor, keep_reference: bool) -> AssetRecord:
+    """The record of an unmarked view of at most `REFERENCE_PIXELS`."""
+    grey = grey_of(view)
+    features = detect(grey, FEATURE_PIXELS, FEATURE_COUNT)
+    descriptors = Descriptors((len(grey), grey.shape[1]), sketch_of(grey), features, mask)
+    return AssetRecord(descriptors.pack(), _encode_reference(view) if keep_reference else None)

@@ -1,0 +1,114 @@
+"""Guessing placements from the features that a suspect shares with one registered picture."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import faiss
+import numpy as np
+
+from watermark_engine.reading.features import Features
+from watermark_engine.reading.geometry import is_plausible
+
+# Charts and text repeat themselves, so the right partner is not always the nearest.
+PARTNERS = 3
+MOST_PAIRS = 400
+# Of 256 bits. Pairs further apart than this are nearly all false.
+FAR = 64
+# Each of the best pairs proposes a placement, and the others support it or not.
+PROPOSERS = 100
+# How far a supporter may be from where it should be, per unit of distance from the proposer.
+SLACK = 0.2
+# How far a fitted placement may miss a pair, as a share of the registered picture.
+TOLERANCE = 0.006
+GUESSES_PER_VIEW = 3
+
+
+@dataclass(frozen=True)
+class Guess:
+    placement: np.ndarray
+    # The summed weight of the pairs that fit it. A sure pair weighs about one.
+    support: float
+    # Where those pairs lie in the suspect.
+    anchors: np.ndarray
+
+
+def _pairs(registered: Features, suspect: Features) -> tuple[Features, Features, np.ndarray]:
+    count = min(PARTNERS + 1, len(registered))
+    distances, partners = faiss.knn_hamming(
+        np.ascontiguousarray(suspect.codes), np.ascontiguousarray(registered.codes), count
+    )
+    closeness = np.clip(1.5 * (1 - distances / FAR), 0, 1)
+    distinctness = np.clip((distances[:, -1:] - distances + 3) / 15, 0, 1)
+    weights = (closeness * distinctness)[:, :PARTNERS]
+    best = np.argsort(-weights, axis=None)[: min(MOST_PAIRS, np.count_nonzero(weights))]
+    rows, ranks = np.unravel_index(best, weights.shape)
+    return registered[partners[rows, ranks]], suspect[rows], weights[rows, ranks]
+
+
+def _points(places: np.ndarray) -> np.ndarray:
+    return np.stack([places.real, places.imag], -1).astype(np.float64)
+
+
+def _fit(source: Features, target: Features, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The simplest map from suspect to picture that fits these pairs, and which of all it fits."""
+    start, end = _points(source.places), _points(target.places)
+
+    def fitting(matrix: np.ndarray) -> np.ndarray:
+        moved = cv2.perspectiveTransform(start[None], matrix)[0]
+        return np.linalg.norm(moved - end, axis=1) < TOLERANCE
+
+    change = np.mean(target.frames[near] / source.frames[near])
+    shift = np.mean(target.places[near] - change * source.places[near])
+    best = np.array(
+        [[change.real, -change.imag, shift.real], [change.imag, change.real, shift.imag], [0, 0, 1]]
+    )
+    # Each model, with the pairs it needs and the gain over a simpler one that justifies it.
+    for estimate, least, gain in (
+        (cv2.estimateAffinePartial2D, 2, 1.0),
+        (cv2.estimateAffine2D, 7, 1.15),
+        (cv2.findHomography, 12, 1.15),
+    ):
+        if near.sum() < least or fitting(best)[near].mean() * gain > 1:
+            break
+        matrix, _ = estimate(
+            start[near], end[near], method=cv2.RANSAC, ransacReprojThreshold=TOLERANCE, maxIters=300
+        )
+        if matrix is not None:
+            matrix = np.vstack([matrix, [0, 0, 1]])[:3]
+            if fitting(matrix).sum() >= gain * fitting(best).sum():
+                best = matrix
+    return best, fitting(best)
+
+
+def guesses(
+    registered: Features, registered_extent: complex, suspect: Features, suspect_extent: complex
+) -> Iterator[Guess]:
+    """Placements, the likeliest first. A mirrored suspect's extent is mirrored too."""
+    if not (len(registered) and len(suspect)):
+        return
+    target, source, weights = _pairs(registered, suspect)
+    change = target.frames / source.frames
+    reach = change[:PROPOSERS, None] * (source.places - source.places[:PROPOSERS, None])
+    miss = abs(target.places - target.places[:PROPOSERS, None] - reach)
+    alike = abs(change / change[:PROPOSERS, None] - 1) < 0.4
+    supports = alike & (miss < SLACK * abs(reach) + TOLERANCE)
+    # A keypoint with several directions gives several pairs, which are one piece of evidence.
+    _, spots, repeats = np.unique(
+        np.stack([source.places, target.places], 1), axis=0, return_inverse=True, return_counts=True
+    )
+    weights = weights / repeats[spots.ravel()]
+    from_picture = np.diag([registered_extent.real, registered_extent.imag, 1])
+    to_suspect = np.diag([1 / suspect_extent.real, 1 / suspect_extent.imag, 1])
+    for _ in range(GUESSES_PER_VIEW):
+        totals = supports @ weights
+        if not totals.size or totals.max() < 0.8:
+            return
+        near = supports[totals.argmax()] & (weights > 0)
+        matrix, fitted = _fit(source, target, near)
+        if abs(np.linalg.det(matrix)) > 1e-6:
+            placement = to_suspect @ np.linalg.inv(matrix) @ from_picture
+            if is_plausible(placement):
+                anchors = _points(source.places[fitted]) * to_suspect.diagonal()[:2]
+                yield Guess(placement, float(weights[fitted].sum()), anchors)
+        weights = weights * ~(fitted if fitted[near].sum() > 2 else near)

@@ -1,0 +1,118 @@
+"""Finding where registered pictures lie in a suspect. No key or chip is in reach here."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from watermark_engine.reading.candidate import Candidate, Placed
+from watermark_engine.reading.descriptors import FEATURE_PIXELS, sketch_of
+from watermark_engine.reading.features import detect, extent, grey_of
+from watermark_engine.reading.geometry import TURNS, carry, distance, footprint, inside
+from watermark_engine.reading.index import Framing, Index
+from watermark_engine.reading.matching import Guess, guesses
+from watermark_engine.records import Records
+
+FRAMINGS = 8
+# Each pass's pixels, features and shortlist. The second runs only when the first leaves much of
+# the suspect unexplained, and finds a small picture on a large page.
+PASSES = ((FEATURE_PIXELS, 500, 8), (1400**2, 4000, 16))
+EXPLAINED = 0.7
+# A guess with this much support is always checked. Weaker ones are checked, a few at most, only
+# where nothing has been found yet.
+STRONG_SUPPORT = 5.0
+WEAK_GUESSES = 5
+# A guess with this much support is within a pixel or so.
+SURE_SUPPORT = 20.0
+# Placements closer than this, as a share of the picture, are one. With no reference to refine
+# against, even a slightly different one is worth its own test.
+SAME_PLACE = 0.004
+SAME_BLIND_PLACE = 0.0005
+# A sighting this alike leaves no room for another of the same picture in the same spot.
+SETTLED_LIKENESS = 0.8
+
+
+class Search:
+    def __init__(self, view: np.ndarray, index: Index, records: Records) -> None:
+        self.found: list[Placed] = []
+        self._grey = grey_of(view)
+        self._index = index
+        self._records = records
+        self._candidates: dict[bytes, Candidate | None] = {}
+
+    def run(self, nominated: list[Framing]) -> None:
+        """Look for the pictures that the index suggests, and those a serial or manifest names."""
+        framings = self._index.framings(sketch_of(self._grey), FRAMINGS)
+        for framing in dict.fromkeys(nominated + framings):
+            self.check(framing.picture, TURNS[framing.turn])
+        for max_pixels, count, shortlisted in PASSES:
+            self._match_features(max_pixels, count, shortlisted, [f.picture for f in nominated])
+            if self._explained() >= EXPLAINED:
+                break
+
+    def candidate(self, picture: bytes) -> Candidate | None:
+        if picture not in self._candidates:
+            self._candidates[picture] = None
+            assets = self._index.assets_of(picture)
+            # Any asset's record serves, but one may have been deleted a moment ago.
+            for asset in assets:
+                if record := self._records.records([asset]).get(asset):
+                    self._candidates[picture] = Candidate(record, assets)
+                    break
+        return self._candidates[picture]
+
+    def check(self, picture: bytes, guess: np.ndarray, rough: bool = True) -> None:
+        """Add a sighting to `found` if the picture is near this placement and was not known."""
+        candidate = self.candidate(picture)
+        if candidate and not self._is_known(candidate, guess):
+            placed = candidate.place(self._grey, guess, rough)
+            if placed and not self._is_known(candidate, placed.placement):
+                self.found.append(placed)
+
+    def _is_known(self, candidate: Candidate, placement: np.ndarray) -> bool:
+        near = SAME_BLIND_PLACE if candidate.is_blind else SAME_PLACE
+        return any(
+            placed.candidate is candidate and distance(placed.placement, placement) < near
+            for placed in self.found
+        )
+
+    def _explained(self) -> float:
+        covered = [footprint(placed.placement, 32) for placed in self.found]
+        return float(np.any(covered, axis=0).mean())
+
+    def _match_features(
+        self, max_pixels: int, count: int, shortlisted: int, named: Iterable[bytes]
+    ) -> None:
+        features, corner = detect(self._grey, max_pixels, count), extent(self._grey.shape)
+        views = (features, features.mirrored())
+        proposals = []
+        for picture in dict.fromkeys([*named, *self._index.shortlist(views, shortlisted)]):
+            if candidate := self.candidate(picture):
+                registered = candidate.descriptors.features, extent(candidate.descriptors.shape)
+                for view, view_corner in zip(views, (corner, corner.conjugate()), strict=True):
+                    proposals += [(g, picture) for g in guesses(*registered, view, view_corner)]
+
+        weak = 0
+        for guess, picture in sorted(proposals, key=lambda proposal: -proposal[0].support):
+            if guess.support < STRONG_SUPPORT:
+                if weak == WEAK_GUESSES or self._lies_in(guess, self.found):
+                    continue
+                weak += 1
+            if not self._lies_in(guess, self._settled(picture)):
+                self.check(picture, guess.placement, rough=guess.support < SURE_SUPPORT)
+
+    def _settled(self, picture: bytes) -> list[Placed]:
+        return [
+            placed
+            for placed in self.found
+            if placed.candidate is self._candidates[picture]
+            and placed.likeness >= SETTLED_LIKENESS
+            and not placed.candidate.is_blind
+        ]
+
+    @staticmethod
+    def _lies_in(guess: Guess, sightings: list[Placed]) -> bool:
+        return any(
+            2 * inside(carry(np.linalg.inv(placed.placement), guess.anchors)).sum()
+            >= len(guess.anchors)
+            for placed in sightings
+        )

@@ -1,0 +1,43 @@
+"""Saying how a suspect relates to a registered picture that it shows."""
+
+import cv2
+import numpy as np
+
+from watermark_engine.evidence import Region, Relation, Sighting
+from watermark_engine.grid import CELLS
+from watermark_engine.reading.geometry import CORNERS, carry, footprint, overlap
+
+# A suspect is the whole picture if each covers this much of the other.
+WHOLE = 0.95
+# Changed cells this close are one region, as the letters of a caption are.
+GAP_CELLS = 5
+
+
+def changed_regions(changed: np.ndarray, placement: np.ndarray) -> tuple[Region, ...]:
+    """Boxes in the suspect around the changed cells, the largest first."""
+    joined = cv2.dilate(changed.astype(np.uint8), np.ones((GAP_CELLS, GAP_CELLS), np.uint8))
+    count, labels = cv2.connectedComponents(joined)
+    groups = [np.argwhere(changed & (labels == label))[:, ::-1] for label in range(1, count)]
+    regions = []
+    for cells in sorted(groups, key=len, reverse=True):
+        corners = carry(placement, (cells[:, None] + 2 * CORNERS - 0.5) / CELLS).clip(0, 1)
+        regions.append(Region(*corners.min((0, 1)).tolist(), *corners.max((0, 1)).tolist()))
+    return tuple(regions)
+
+
+def sightings_of(
+    assets: list[str], placement: np.ndarray, changed: np.ndarray | None
+) -> dict[str, Sighting]:
+    """The sighting of each asset of one picture."""
+    shown = overlap(placement, CELLS)
+    coverage, filled = float(shown.mean()), float(footprint(placement, CELLS).mean())
+    first, second, third, fourth = ((x, y) for x, y in carry(placement, CORNERS).tolist())
+    outline = first, second, third, fourth
+    relation: Relation = "unchecked"
+    regions: tuple[Region, ...] = ()
+    agreement = None
+    if changed is not None:
+        regions = changed_regions(changed, placement)
+        relation = "altered" if regions else "whole" if min(coverage, filled) >= WHOLE else "part"
+        agreement = filled * (1 - float(changed.sum() / max(shown.sum(), 1)))
+    return {a: Sighting(a, relation, outline, coverage, agreement, regions) for a in assets}
