@@ -1,0 +1,1 @@
+"""The HTTP API. Views check shapes, then call services."""

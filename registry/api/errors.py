@@ -1,0 +1,33 @@
+"""Every error has a `code` and a `detail`. Services' own errors pass on to `registry.failures`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rest_framework import exceptions
+from rest_framework.response import Response
+from rest_framework.settings import api_settings
+from rest_framework.views import exception_handler
+
+
+def respond(error: Exception, context: dict[str, Any]) -> Response | None:
+    response = exception_handler(error, context)
+    if response is None:
+        return None
+    if isinstance(error, exceptions.ValidationError):
+        response.data = {"code": "invalid", "detail": " ".join(_sentences(error.detail))}
+    else:
+        detail = response.data["detail"]
+        response.data = {"code": detail.code, "detail": detail}
+    return response
+
+
+def _sentences(detail: Any, field: str = "") -> Iterator[str]:
+    if isinstance(detail, Mapping):
+        for name, inner in detail.items():
+            general = name == api_settings.NON_FIELD_ERRORS_KEY
+            yield from _sentences(inner, field or ("" if general else f"{name}: "))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _sentences(inner, field)
+    else:
+        yield f"{field}{detail}"

@@ -1,0 +1,215 @@
+"""Marks, lookups and the jobs that carry them out."""
+
+from dataclasses import fields
+from typing import Any
+from uuid import UUID
+
+from allauth.account.adapter import get_adapter
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.parsers import MultiPartParser
+from rest_framework.permissions import AllowAny
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from registry import responses
+from registry.api.access import require_scope
+from registry.api.base import (
+    ID,
+    PREFER,
+    Flag,
+    Input,
+    Resource,
+    optional_text,
+    preferred_wait,
+    returns_file,
+)
+from registry.api.records import JobSerializer, JobSummarySerializer
+from registry.models import Job, Scope
+from registry.services import jobs, lookups, marking, recipients, reports
+from registry.services.blobs import File
+from registry.services.errors import Declined
+from watermark_engine.imaging.formats import OUTPUT_FORMATS
+from watermark_engine.presets import PRESETS
+
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key", str, "header", description="A repeat of the request returns the same job."
+)
+JOB_RESPONSES = {200: JobSerializer, 202: JobSerializer}
+
+
+class UploadField(serializers.FileField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_empty_file=True, **options)
+
+    def get_value(self, dictionary: Any) -> Any:
+        if hasattr(dictionary, "getlist") and len(dictionary.getlist(self.field_name)) > 1:
+            raise Declined("invalid", f"{self.field_name}: Send one file in each request.")
+        return super().get_value(dictionary)
+
+    def to_internal_value(self, data: UploadedFile) -> Any:
+        upload = super().to_internal_value(data)
+        return File(upload.name or "", upload.read())
+
+
+class PublicLookupSerializer(Input):
+    image = UploadField()
+
+
+class LookupSerializer(PublicLookupSerializer):
+    batch = serializers.UUIDField(required=False, help_text="Any id, to group jobs by.")
+
+
+class CopiesSerializer(Input):
+    key = serializers.UUIDField(required=False, help_text="By default, the newest active key.")
+    recipient = serializers.ListField(
+        child=serializers.CharField(allow_blank=True),
+        required=False,
+        help_text="Repeat it for one copy each.",
+    )
+    recipients_file = UploadField(required=False, help_text="A CSV file, or a name on each line.")
+    recipients_column = optional_text("The heading or number of the column with the names.")
+    preset = serializers.ChoiceField(list(PRESETS), required=False)
+    mode = serializers.CharField(required=False, help_text="`fast`.")
+    format = serializers.ChoiceField(list(OUTPUT_FORMATS), required=False)
+    keep_gps = Flag()
+    ai = serializers.ChoiceField(marking.AI_USES, required=False)
+    ai_system = optional_text()
+    credit = optional_text("Published in the manifest.")
+    do_not_train = Flag()
+    batch = serializers.UUIDField(required=False, help_text="Any id, to group jobs by.")
+
+
+class MarkSerializer(CopiesSerializer):
+    image = UploadField()
+    keep_reference = Flag("True by default. If false, the downloads expire.")
+    listed = Flag("Whether the public gets an answer for this asset. False by default.")
+
+
+def split_request(request: Request, data: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `Options` that the request sets, and the other arguments of a marking service."""
+    options = {one.name: data.pop(one.name) for one in fields(marking.Options) if one.name in data}
+    names, column = data.pop("recipient", []), data.pop("recipients_column", "")
+    if file := data.pop("recipients_file", None):
+        names += recipients.from_file(file.data, column)
+    key = request.headers.get("Idempotency-Key", "")
+    if len(key) > 255 or not key.isprintable():
+        raise Declined("invalid", "An Idempotency-Key is at most 255 printable characters.")
+    return options, data | {"recipients": names, "idempotency_key": key}
+
+
+def job_response(request: Request, job: Job) -> Response:
+    job = jobs.wait(job, preferred_wait(request))
+    data = JobSerializer(job, context={"request": request}).data
+    pending = request.method == "POST" and not job.finished
+    return Response(data, 202 if pending else 200, headers={"Location": data["url"]})
+
+
+class Marks(Resource):
+    write_scopes = (Scope.MARK,)
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(
+        request=MarkSerializer, responses=JOB_RESPONSES, parameters=[PREFER, IDEMPOTENCY_KEY]
+    )
+    def create(self, request: Request) -> Response:
+        """Register a picture, and make a marked, signed copy for each recipient."""
+        options, arguments = split_request(request, MarkSerializer.read(request.data))
+        upload = arguments.pop("image")
+        job = marking.mark(self.user, upload, marking.Options(**options), **arguments)
+        return job_response(request, job)
+
+
+class Lookups(Resource):
+    read_scopes = (Scope.READ, Scope.LOOKUP)
+    write_scopes = (Scope.LOOKUP,)
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=LookupSerializer, responses=JOB_RESPONSES, parameters=[PREFER])
+    def create(self, request: Request) -> Response:
+        """Ask whose copy a picture is."""
+        data = LookupSerializer.read(request.data)
+        return job_response(request, lookups.look_up(self.user, data["image"], data.get("batch")))
+
+    @extend_schema(responses=OpenApiTypes.OBJECT, parameters=[ID])
+    @action(detail=True)
+    def report(self, request: Request, id: UUID) -> HttpResponse:
+        """The evidence report as signed JSON. The id is that of the lookup's job."""
+        return responses.download(reports.signed_json(self.user, self.lookup(id)))
+
+    @returns_file("application/pdf", parameters=[ID])
+    @action(detail=True, url_path="report/pdf")
+    def report_pdf(self, request: Request, id: UUID) -> HttpResponse:
+        """The evidence report as a PDF."""
+        return responses.download(reports.pdf(self.user, self.lookup(id)))
+
+    @returns_file(parameters=[ID])
+    @action(detail=True)
+    def suspect(self, request: Request, id: UUID) -> HttpResponse:
+        """The suspect as it was sent, for as long as suspects are kept."""
+        return responses.download(lookups.suspect(self.lookup(id)))
+
+    def lookup(self, id: UUID) -> Job:
+        return jobs.get(self.user, id, Job.Kind.LOOKUP)
+
+
+class JobFilters(Input):
+    kind = serializers.ChoiceField(Job.Kind.values, required=False)
+    status = serializers.ChoiceField(Job.Status.values, required=False)
+    batch = serializers.UUIDField(required=False)
+
+
+class Jobs(Resource):
+    read_scopes = (Scope.READ, Scope.MARK, Scope.LOOKUP)
+    serializer_class = JobSummarySerializer
+    filters = JobFilters
+
+    def list(self, request: Request) -> Response:
+        """Your own jobs, without their results."""
+        require_scope(request, [Scope.READ])
+        return self.page(jobs.search(self.user, **self.chosen()))
+
+    @extend_schema(responses=JobSerializer, parameters=[ID, PREFER])
+    def retrieve(self, request: Request, id: UUID) -> Response:
+        """A job, with its result once it has succeeded."""
+        return job_response(request, self.job(id))
+
+    @returns_file("image/*", parameters=[ID, OpenApiParameter("name", str, "path")])
+    @action(detail=True, url_path="pictures/<slug:name>")
+    def picture(self, request: Request, id: UUID, name: str) -> HttpResponse:
+        """One of a job's previews."""
+        return responses.inline(jobs.picture(self.user, self.job(id), name))
+
+    def job(self, id: UUID) -> Job:
+        job = jobs.get(self.user, id)
+        own_scope = Scope.LOOKUP if job.kind == Job.Kind.LOOKUP else Scope.MARK
+        require_scope(self.request, [Scope.READ, own_scope])
+        return job
+
+
+class PublicLookups(Resource):
+    authentication_classes = []
+    permission_classes = [AllowAny]
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request=PublicLookupSerializer, responses=JOB_RESPONSES, parameters=[PREFER])
+    def create(self, request: Request) -> Response:
+        """Ask, with no account, whether a picture is a copy of a listed asset."""
+        lookups.admit_public(get_adapter().get_client_ip(request))
+        image = PublicLookupSerializer.read(request.data)["image"]
+        return job_response(request, lookups.look_up_publicly(image))
+
+    @extend_schema(responses=JobSerializer, parameters=[ID, PREFER])
+    def retrieve(self, request: Request, id: UUID) -> Response:
+        """The job, for a quarter of an hour after it ends."""
+        return job_response(request, lookups.public_job(id))
+
+    @extend_schema(responses=OpenApiTypes.OBJECT, parameters=[ID])
+    @action(detail=True)
+    def report(self, request: Request, id: UUID) -> HttpResponse:
+        """The answer as signed JSON."""
+        return responses.download(reports.signed_json(None, lookups.public_job(id)))

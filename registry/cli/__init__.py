@@ -1,0 +1,40 @@
+"""The `nullguard` command. A subcommand is imported only when it is run, so help is instant."""
+
+from importlib import import_module
+
+import click
+
+# Each name's module, and its line in the help.
+COMMANDS = {
+    "up": ("up", "Run the web server, the workers and the sweeper."),
+    "demo": ("demo", "Mark, edit and trace a picture in a temporary registry."),
+    "mark": ("mark", "Mark files and folders."),
+    "lookup": ("lookup", "Ask whose copies some files are."),
+    "report": ("report", "Check a signed evidence report, offline."),
+    "admin-token": ("access", "Print a full API token for an admin."),
+    "sign-in-link": ("access", "Print a link that resets a user's sign-in."),
+    "certificate": ("certificate", "Show, roll or import the signing certificate."),
+    "evaluate": ("evaluate", "Measure the mark on your own pictures."),
+    "basis": ("basis", "Build the mark's basis from a diffusion autoencoder."),
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")
+        return getattr(module, cmd_name.replace("-", "_"))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="nullguard")
+def main() -> None:
+    """Invisible keyed marks and Content Credentials, with a registry that traces copies."""

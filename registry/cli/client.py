@@ -1,0 +1,86 @@
+"""The API as the commands use it: a server's, or the local data folder's in this process."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from registry.cli.bootstrap import explained, open_registry
+
+Json = dict[str, Any]
+WAIT_S = 20
+# Statuses that blame the file that was sent, not the caller or the server.
+REFUSALS = (400, 413, 415, 422)
+LOCAL_USER = "local"
+
+
+class ApiError(Exception):
+    def __init__(self, status: str, code: str, detail: str) -> None:
+        super().__init__(detail)
+        # "refused" or "failed", as for a job.
+        self.status = status
+        self.code = code
+
+
+class Client:
+    def __init__(self, url: str, token: str, transport: httpx.BaseTransport | None = None) -> None:
+        self.http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/v1/",
+            headers={"Authorization": f"Bearer {token}", "Prefer": f"wait={WAIT_S}"},
+            timeout=httpx.Timeout(WAIT_S + 100, connect=10),
+            transport=transport,
+        )
+
+    def call(self, method: str, path: str, **request: Any) -> httpx.Response:
+        try:
+            response = self.http.request(method, path, **request)
+            if response.is_success:
+                return response
+            error = response.json()
+            status = "refused" if response.status_code in REFUSALS else "failed"
+            raise ApiError(status, error["code"], error["detail"])
+        except (httpx.TransportError, httpx.InvalidURL) as cause:
+            raise ApiError("failed", "unreachable", f"{self.http.base_url}: {cause}") from None
+        except (ValueError, KeyError, TypeError):
+            detail = f"{response.url} answered {response.status_code}. Is it a NullGuard server?"
+            raise ApiError("failed", "bad_answer", detail) from None
+
+    def run(
+        self, path: str, name: str, data: bytes, fields: Mapping[str, Any], **request: Any
+    ) -> Json:
+        """Send a picture, and return its job once that has succeeded."""
+        job = self.call("POST", path, files={"image": (name, data)}, data=fields, **request).json()
+        while job["status"] in ("queued", "running"):
+            job = self.call("GET", f"jobs/{job['id']}/").json()
+        if job["status"] != "succeeded":
+            raise ApiError(job["status"], **job["error"])
+        return job
+
+    def download(self, copy: Json) -> bytes:
+        return self.call("GET", f"copies/{copy['id']}/download/").content
+
+
+@contextmanager
+def local_client(username: str | None = None) -> Iterator[Client]:
+    """Starts a worker unless `nullguard up` already has one on this data folder."""
+    open_registry()
+    from django.core.wsgi import get_wsgi_application
+
+    from registry.cli.supervisor import Supervisor, workers
+    from registry.services import health, keys, tokens, users
+
+    with explained():
+        user = users.named(username) if username else users.ensure_admin(LOCAL_USER)
+    if not username and not user.keys.exists():
+        keys.add(None, user)
+    health.forget_dead_workers()
+    needed = [] if health.live_workers().exists() else workers(1, NULLGUARD_LOG_LEVEL="WARNING")
+    token, secret = tokens.create(user, "command line", tokens.scopes_for(user), days=7)
+    try:
+        with Supervisor(needed) as supervisor:
+            transport = httpx.WSGITransport(get_wsgi_application())  # type: ignore[arg-type]
+            supervisor.wait_until_ready()
+            yield Client("http://localhost", secret, transport)
+    finally:
+        tokens.revoke(user, token.id)

@@ -1,0 +1,71 @@
+"""How a request that fails is answered: one JSON shape under /api/, and a page elsewhere."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.views import defaults
+
+from registry.services.errors import Declined, NotFound, Throttled, TooLarge
+
+
+def respond(request: HttpRequest, error: Declined) -> HttpResponse:
+    body = {"code": error.code, "detail": error.detail}
+    response: HttpResponse
+    if _is_api(request):
+        response = JsonResponse(body, status=error.status)
+    else:
+        response = render(request, "declined.html", body, status=error.status)
+    if isinstance(error, Throttled):
+        response["Retry-After"] = error.retry_after
+    return response
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if _is_api(request):
+        return respond(request, Declined("bad_request", "The request is malformed or too large."))
+    return defaults.bad_request(request, exception)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return respond(request, NotFound("address" if _is_api(request) else "page"))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if _is_api(request):
+        detail = "The server could not complete the request. Its log has the cause."
+        return JsonResponse({"code": "internal_error", "detail": detail}, status=500)
+    return defaults.server_error(request)
+
+
+class DeclineMiddleware:
+    """Declines an oversized request before reading it, and answers for a service that declines."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        length = request.headers.get("Content-Length", "")
+        excess = int(length) - settings.DATA_UPLOAD_MAX_MEMORY_SIZE if length.isdecimal() else 0
+        if excess > 0 and excess > (limit := _upload_limit(request)):
+            return respond(request, TooLarge(limit))
+        if not length and "Transfer-Encoding" in request.headers:
+            # Django would read such a request as empty.
+            return respond(request, Declined("length_required", "Send a Content-Length header."))
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return respond(request, error) if isinstance(error, Declined) else None
+
+
+def _is_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")
+
+
+def _upload_limit(request: HttpRequest) -> int:
+    # The API checks a token before it reads the body.
+    bears_token = _is_api(request) and "Authorization" in request.headers
+    if (request.user.is_authenticated or bears_token) and "/public/" not in request.path:
+        return settings.MAX_UPLOAD_BYTES
+    return settings.MAX_PUBLIC_UPLOAD_BYTES

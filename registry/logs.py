@@ -1,0 +1,29 @@
+"""Log lines go to standard error, with anything shaped like a token blanked."""
+
+import logging
+import re
+from typing import Any
+
+# An invitation's token is part of a path, and Django logs the path of a request that fails.
+TOKEN = re.compile(r"\b(ng[ti]_)[\w-]{20,}")
+
+
+class RedactingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return TOKEN.sub(r"\1[hidden]", super().format(record))
+
+
+def configuration(level: str) -> dict[str, Any]:
+    line = "%(asctime)s %(levelname)s %(name)s: %(message)s"
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {"plain": {"()": RedactingFormatter, "fmt": line}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+        "root": {"handlers": ["stderr"], "level": "WARNING"},
+        "loggers": {
+            "django": {"handlers": [], "level": "ERROR"},
+            "registry": {"level": level},
+            "workers": {"level": level},
+        },
+    }

@@ -1,0 +1,76 @@
+"""Uploaded pictures, and the marked copies made from them."""
+
+from django.db import models
+
+from registry.models.base import Record
+from registry.models.blobs import Blob
+from registry.models.people import Key, User
+
+
+class Asset(Record):
+    owner = models.ForeignKey(User, models.PROTECT, related_name="assets")
+    name = models.CharField(max_length=255, blank=True)
+    sha256 = models.CharField(max_length=64, blank=True, db_index=True)
+    format = models.CharField(max_length=8)
+    width = models.PositiveIntegerField()
+    height = models.PositiveIntegerField()
+    keep_reference = models.BooleanField()
+    listed = models.BooleanField(default=False)
+    # How its first copies were made. Later ones follow suit, declarations included.
+    options = models.JSONField(default=dict)
+    # The copies whose serial or manifest the upload already bore.
+    parents = models.ManyToManyField("Copy", related_name="children")
+
+    original = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
+    reference = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
+    descriptors = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
+    thumbnail = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
+
+    # A deleted asset stays as a tombstone, so that a re-marker can never seem to be the first.
+    deleted_at = models.DateTimeField(null=True)
+    # Rises with each registration and deletion, so that a worker's index can catch up.
+    revision = models.PositiveBigIntegerField(unique=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["owner", "created_at"])]
+
+    @property
+    def is_public(self) -> bool:
+        return self.deleted_at is None and (self.listed or self.owner.list_all)
+
+
+class Copy(Record):
+    """One marked, signed file. Its id, with the key, gives its chips."""
+
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="copies")
+    key = models.ForeignKey(Key, models.PROTECT, related_name="copies")
+    job = models.ForeignKey("Job", models.PROTECT, related_name="copies")
+    requested_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    recipient = models.CharField(max_length=200, blank=True)
+
+    profile = models.PositiveSmallIntegerField()
+    preset = models.CharField(max_length=16)
+    mode = models.CharField(max_length=16)
+    serial = models.PositiveBigIntegerField(null=True, unique=True)
+    psnr = models.FloatField()
+    lpips = models.FloatField()
+    meter = models.CharField(max_length=16)
+    z = models.FloatField()
+
+    file = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
+    sha256 = models.CharField(max_length=64, blank=True)
+    format = models.CharField(max_length=8)
+    media_type = models.CharField(max_length=32)
+    extension = models.CharField(max_length=8)
+    dropped = models.JSONField(default=list)
+    notes = models.JSONField(default=list)
+
+    # What the manifest names. It tells nothing of the id or the serial.
+    binding = models.CharField(max_length=32, unique=True)
+    manifest_id = models.CharField(max_length=100, unique=True)
+    manifest_store = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
+    manifest_summary = models.JSONField(default=dict)
+
+    @property
+    def downloadable(self) -> bool:
+        return self.file is not None and not self.file.expired

@@ -1,0 +1,41 @@
+"""`python -m registry.server FD`: gunicorn, on a socket that `nullguard up` has opened."""
+
+import os
+import sys
+from typing import Any
+
+from django.core.wsgi import get_wsgi_application
+from django.urls import get_resolver
+from gunicorn.app.base import BaseApplication
+
+from registry import lifeline
+
+# A waited call holds a thread, mostly asleep, until its job ends.
+THREADS = 64
+
+
+class Server(BaseApplication):
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{sys.argv[1]}",
+            "worker_class": "gthread",
+            "threads": THREADS,
+            "timeout": 300,
+            "graceful_timeout": 3,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+            "when_ready": lambda server: lifeline.watch(),
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        os.environ.setdefault("DJANGO_SETTINGS_MODULE", "registry.settings")
+        application = get_wsgi_application()
+        # Import every view now, not in the first request.
+        get_resolver().check()
+        return application
+
+
+if __name__ == "__main__":
+    Server().run()

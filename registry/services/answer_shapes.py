@@ -1,0 +1,99 @@
+"""The shape of a lookup's answer. Pages, the API's schema and reports all follow it."""
+
+from datetime import datetime
+from typing import Any, Literal, TypedDict
+from uuid import UUID
+
+from watermark_engine.evidence import Relation
+
+Verdict = Literal["attributed", "recognised", "no_match"]
+# A manifest's summary, as `registry.credentials` writes it.
+Manifest = dict[str, Any]
+
+
+class Region(TypedDict):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+class Download(TypedDict):
+    user: UUID
+    username: str
+    times: int
+    first_at: datetime
+    last_at: datetime
+
+
+class Parent(TypedDict):
+    copy: UUID
+    asset: UUID
+    user: UUID
+    username: str
+    registered_at: datetime
+    deleted_at: datetime | None
+
+
+class Sighting(TypedDict):
+    summary: str
+    asset: UUID
+    name: str
+    user: UUID
+    username: str
+    registered_at: datetime
+    deleted_at: datetime | None
+    has_reference: bool
+    relation: Relation
+    outline: list[list[float]]
+    coverage: float
+    agreement: float | None
+    changed: list[Region]
+    parents: list[Parent]
+
+
+class Match(Sighting):
+    copy: UUID
+    key: UUID
+    key_status: str
+    key_revoked_at: datetime | None
+    recipient: str | None
+    marked_at: datetime
+    requested_by: UUID
+    requested_by_username: str
+    downloads: list[Download]
+    preset: str
+    profile: int
+    z: float
+    log10_false_match: float
+    manifest: Manifest | None
+
+
+class PublicMatch(TypedDict):
+    summary: str
+    # Without it, a forgery drawn on a marked picture would pass for the registered one.
+    relation: Relation
+    manifest: Manifest
+
+
+class Caution(TypedDict):
+    code: Literal["moved_mark", "revoked_key", "remarked", "deleted_asset", "disagreement"]
+    detail: str
+    copy: UUID | None
+
+
+class SuspectCredentials(TypedDict):
+    state: Literal["none", "ours", "trusted", "untrusted", "invalid"]
+    reasons: list[str]
+    manifest: Manifest | None
+    disagreement: str | None
+
+
+class Answer(TypedDict):
+    verdict: Verdict
+    summary: str
+    matches: list[Match]
+    public_matches: list[PublicMatch]
+    recognised: list[Sighting]
+    warnings: list[Caution]
+    credentials: SuspectCredentials

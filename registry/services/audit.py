@@ -1,0 +1,84 @@
+"""The audit log: writing it, searching it and exporting it."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet, TextChoices
+
+from registry.models import AuditEvent, User
+from registry.services import text
+from registry.services.visibility import Viewer, require_admin
+
+
+class Action(TextChoices):
+    SIGNED_IN = "user.signed_in"
+    USER_CREATED = "user.created"
+    USER_CHANGED = "user.changed"
+    INVITED = "invitation.created"
+    INVITATION_ACCEPTED = "invitation.accepted"
+    INVITATION_WITHDRAWN = "invitation.withdrawn"
+    TOKEN_CREATED = "token.created"
+    TOKEN_REVOKED = "token.revoked"
+    KEY_ISSUED = "key.issued"
+    KEY_RETIRED = "key.retired"
+    KEY_REVOKED = "key.revoked"
+    ASSET_LISTED = "asset.listed"
+    ASSET_UNLISTED = "asset.unlisted"
+    ASSET_DELETED = "asset.deleted"
+    ORIGINAL_DOWNLOADED = "original.downloaded"
+    ORIGINAL_DISCARDED = "original.discarded"
+    COPY_MARKED = "copy.marked"
+    COPY_DOWNLOADED = "copy.downloaded"
+    COPY_IDENTIFIED = "copy.identified"
+    REPORT_DOWNLOADED = "report.downloaded"
+    AUDIT_EXPORTED = "audit.exported"
+    SITE_CHANGED = "site.changed"
+    CERTIFICATE_ADDED = "certificate.added"
+
+
+def record(actor: Viewer, action: Action, target: UUID | str = "", **details: Any) -> None:
+    plain = json.loads(json.dumps(details, default=str))
+    AuditEvent.objects.create(actor=actor, action=action, target=str(target), details=plain)
+
+
+def search(
+    admin: User,
+    q: str = "",
+    action: str = "",
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> QuerySet[AuditEvent]:
+    """Events, newest first. `q` is a username, or the id of an actor or a target."""
+    require_admin(admin)
+    events = AuditEvent.objects.select_related("actor").order_by("-id")
+    if q := q.strip():
+        users = User.objects.filter(Q(username__iexact=q) | Q(id=text.as_uuid(q)))
+        ids = list(users.values_list("id", flat=True))
+        events = events.filter(Q(actor__in=ids) | Q(target__in=[q.lower(), *map(str, ids)]))
+    if action:
+        events = events.filter(action=action)
+    if since:
+        events = events.filter(created_at__gte=since)
+    if until:
+        events = events.filter(created_at__lt=until)
+    return events
+
+
+def export_csv(admin: User, events: QuerySet[AuditEvent]) -> Iterator[str]:
+    record(admin, Action.AUDIT_EXPORTED)
+    rows = (
+        (
+            event.id,
+            event.created_at.isoformat(),
+            event.actor_id or "",
+            event.actor.username if event.actor else "",
+            event.action,
+            event.target,
+            json.dumps(event.details),
+        )
+        for event in events.iterator()
+    )
+    return text.csv_lines(("id", "time", "actor", "username", "action", "target", "details"), rows)

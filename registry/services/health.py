@@ -1,0 +1,129 @@
+"""How the queue is doing, and how much the registry is used."""
+
+import os
+import socket
+from datetime import datetime, timedelta
+from typing import TypedDict
+from uuid import UUID
+
+from django.db.models import Count, Min, Q, QuerySet, Sum
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from registry.models import Asset, Blob, Copy, Job, Key, User, Worker
+from registry.services.visibility import require_admin
+
+# A worker that has not reported for this long is taken to be dead.
+WORKER_SILENCE = timedelta(seconds=30)
+USAGE_DAYS = 30
+BUSIEST_USERS = 20
+
+
+class WorkerState(TypedDict):
+    name: str
+    device: str
+    seen_at: datetime
+
+
+class QueueHealth(TypedDict):
+    workers: list[WorkerState]
+    queued: int
+    running: int
+    oldest_queued_at: datetime | None
+    succeeded_last_day: int
+    refused_last_day: int
+    failed_last_day: int
+
+
+class DayUsage(TypedDict):
+    day: str
+    marks: int
+    lookups: int
+
+
+class UserUsage(TypedDict):
+    user: UUID
+    username: str
+    marks: int
+    lookups: int
+
+
+class Usage(TypedDict):
+    users: int
+    active_keys: int
+    assets: int
+    copies: int
+    stored_bytes: int
+    days: list[DayUsage]
+    busiest: list[UserUsage]
+
+
+def live_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__gte=timezone.now() - WORKER_SILENCE)
+
+
+def forget_dead_workers() -> None:
+    """Drop this machine's killed workers at once, so that they do not pass for ready ones."""
+    for worker in Worker.objects.filter(host=socket.gethostname()):
+        try:
+            os.kill(worker.pid, 0)
+        except OSError:
+            worker.delete()
+
+
+def queue(admin: User) -> QueueHealth:
+    require_admin(admin)
+    queued = Job.objects.filter(status=Job.Status.QUEUED)
+    recent = Job.objects.filter(created_at__gte=timezone.now() - timedelta(days=1))
+    ended = dict(recent.values_list("status").annotate(Count("id")))
+    return {
+        "workers": [
+            {
+                "name": f"{worker.host}:{worker.pid}",
+                "device": worker.device,
+                "seen_at": worker.seen_at,
+            }
+            for worker in live_workers().order_by("created_at")
+        ],
+        "queued": queued.count(),
+        "running": Job.objects.filter(status=Job.Status.RUNNING).count(),
+        "oldest_queued_at": queued.aggregate(oldest=Min("created_at"))["oldest"],
+        "succeeded_last_day": ended.get(Job.Status.SUCCEEDED, 0),
+        "refused_last_day": ended.get(Job.Status.REFUSED, 0),
+        "failed_last_day": ended.get(Job.Status.FAILED, 0),
+    }
+
+
+def usage(admin: User) -> Usage:
+    """Totals, and the last thirty days' successful jobs by day and by user."""
+    require_admin(admin)
+    days = [timezone.localdate() - timedelta(days=ago) for ago in reversed(range(USAGE_DAYS))]
+    since = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
+    recent = Job.objects.filter(
+        status=Job.Status.SUCCEEDED, created_at__gte=since - timedelta(days=USAGE_DAYS - 1)
+    )
+    counts = {
+        "marks": Count("id", filter=Q(kind=Job.Kind.MARK)),
+        "lookups": Count("id", filter=Q(kind=Job.Kind.LOOKUP)),
+    }
+    daily = recent.values_list(TruncDate("created_at")).annotate(**counts)
+    by_day = {day: (marks, lookups) for day, marks, lookups in daily}
+    by_user = recent.exclude(user=None).values_list("user", "user__username").annotate(**counts)
+    return {
+        "users": User.objects.filter(is_active=True).count(),
+        "active_keys": Key.objects.filter(status=Key.Status.ACTIVE).count(),
+        "assets": Asset.objects.filter(deleted_at=None).count(),
+        "copies": Copy.objects.filter(asset__deleted_at=None).count(),
+        "stored_bytes": Blob.objects.aggregate(total=Sum("size"))["total"] or 0,
+        "days": [
+            {"day": day.isoformat(), "marks": marks, "lookups": lookups}
+            for day in days
+            for marks, lookups in [by_day.get(day, (0, 0))]
+        ],
+        "busiest": [
+            {"user": user, "username": username, "marks": marks, "lookups": lookups}
+            for user, username, marks, lookups in by_user.order_by("-marks", "-lookups")[
+                :BUSIEST_USERS
+            ]
+        ],
+    }

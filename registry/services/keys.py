@@ -1,0 +1,104 @@
+"""Users' 256-bit keys. Only workers unwrap one, and it is never shown."""
+
+import os
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from registry.models import Key, User
+from registry.services import audit, text, vault
+from registry.services.audit import Action
+from registry.services.errors import Conflict, Declined, NotFound
+from registry.services.visibility import Viewer, find, require_admin
+from watermark_engine.presets import KEY_BYTES
+
+
+def search(viewer: User, user: UUID | None = None, status: str = "", q: str = "") -> QuerySet[Key]:
+    """The viewer's own keys; for an admin, everyone's. `q` is part of a username."""
+    keys = Key.objects.select_related("user").order_by("-created_at")
+    if not viewer.is_admin:
+        keys = keys.filter(user=viewer)
+    if user:
+        keys = keys.filter(user=user)
+    if status:
+        keys = keys.filter(status=status)
+    return keys.filter(user__username__icontains=q.strip()) if q else keys
+
+
+def get(viewer: User, id: UUID | str) -> Key:
+    return find(search(viewer), id, "key")
+
+
+def for_marking(actor: User, id: UUID | str | None, owner: User | None = None) -> Key:
+    """The named key; or, with no id, the newest active key of `owner`, by default the actor."""
+    if id is None:
+        key = search(actor, (owner or actor).id, Key.Status.ACTIVE).first()
+        if key is None:
+            raise Declined("no_key", "There is no active key to mark with. Ask an admin for one.")
+        return key
+    try:
+        key = get(actor, id)
+    except NotFound:
+        raise Declined("unknown_key", "That is not the id of a key that you may use.") from None
+    require_active(key)
+    return key
+
+
+def require_active(key: Key) -> None:
+    if key.status != Key.Status.ACTIVE:
+        raise Declined("key_inactive", f"This key is {key.status}, so it marks nothing new.")
+
+
+def issue(admin: User, user: User, label: str = "") -> Key:
+    require_admin(admin)
+    return add(admin, user, label)
+
+
+@transaction.atomic
+def add(actor: Viewer, user: User, label: str = "") -> Key:
+    key = Key(user=user, label=text.label(label, "label", 100))
+    key.wrapped = vault.wrap(os.urandom(KEY_BYTES), _purpose(key))
+    key.save(force_insert=True)
+    audit.record(actor, Action.KEY_ISSUED, key.id, user=user.id)
+    return key
+
+
+@transaction.atomic
+def retire(admin: User, key: Key) -> Key:
+    require_admin(admin)
+    key.refresh_from_db()
+    if key.status != Key.Status.ACTIVE:
+        raise Conflict("key_inactive", f"This key is already {key.status}.")
+    key.status, key.retired_at = Key.Status.RETIRED, timezone.now()
+    key.save(update_fields=["status", "retired_at"])
+    audit.record(admin, Action.KEY_RETIRED, key.id)
+    return key
+
+
+@transaction.atomic
+def revoke(admin: User, key: Key) -> Key:
+    require_admin(admin)
+    key.refresh_from_db()
+    if key.status == Key.Status.REVOKED:
+        raise Conflict("key_inactive", "This key is already revoked.")
+    key.status, key.revoked_at = Key.Status.REVOKED, timezone.now()
+    key.save(update_fields=["status", "revoked_at"])
+    audit.record(admin, Action.KEY_REVOKED, key.id)
+    return key
+
+
+@transaction.atomic
+def rotate(admin: User, key: Key) -> Key:
+    """Retire the key, and return the one issued in its place."""
+    retire(admin, key)
+    return issue(admin, key.user, key.label)
+
+
+def unwrap(key: Key) -> bytes:
+    return vault.unwrap(key.wrapped, _purpose(key))
+
+
+def _purpose(key: Key) -> str:
+    return f"key {key.id} of user {key.user_id}"

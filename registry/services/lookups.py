@@ -1,0 +1,91 @@
+"""Asking whose copy a picture is, and recording what a worker found."""
+
+import hashlib
+from dataclasses import asdict
+from ipaddress import IPv6Address, ip_address, ip_network
+from uuid import UUID
+
+from django.conf import settings
+from django.core.cache import cache
+from django.db import transaction
+from django.utils import timezone
+
+from registry.credentials.manifests import Credentials
+from registry.models import Blob, Copy, Job, User
+from registry.services import audit, blobs, jobs, leases, site, text
+from registry.services.audit import Action
+from registry.services.blobs import File
+from registry.services.errors import Forbidden, Throttled, TooLarge
+from registry.services.visibility import Sight, find, sight
+from watermark_engine.evidence import Finding
+from watermark_engine.imaging.formats import FORMATS, identify
+
+HOUR_S = 3600
+
+
+def look_up(user: User, suspect: File, batch: UUID | None = None) -> Job:
+    return jobs.submit(Job(kind=Job.Kind.LOOKUP, user=user, batch=batch), suspect)
+
+
+def look_up_publicly(suspect: File) -> Job:
+    """Call `admit_public` first. Not even the file's name is kept."""
+    if len(suspect.data) > settings.MAX_PUBLIC_UPLOAD_BYTES:
+        raise TooLarge(settings.MAX_PUBLIC_UPLOAD_BYTES)
+    return jobs.submit(Job(kind=Job.Kind.LOOKUP), File("", suspect.data))
+
+
+def public_job(id: UUID | str) -> Job:
+    """Whoever knows its random id may read it."""
+    require_public()
+    return find(Job.objects.filter(user=None), id, "lookup")
+
+
+def require_public() -> None:
+    if not site.public_lookups():
+        raise Forbidden("This registry does not answer the public.", "public_lookups_off")
+
+
+def admit_public(address: str) -> None:
+    """Count one anonymous request from this address, or decline it."""
+    require_public()
+    hour, elapsed = divmod(int(timezone.now().timestamp()), HOUR_S)
+    visitor = f"{settings.SECRET_KEY} {hour} {_network(address)}"
+    counter = f"public:{hashlib.sha256(visitor.encode()).hexdigest()}"
+    with transaction.atomic():
+        used = cache.get(counter, 0)
+        if used >= settings.PUBLIC_LOOKUPS_PER_HOUR:
+            minutes = (HOUR_S - elapsed) // 60 + 1
+            raise Throttled(f"Too many lookups. Try again in {minutes} min.", HOUR_S - elapsed)
+        cache.set(counter, used + 1, HOUR_S)
+
+
+def _network(address: str) -> str:
+    """One IPv6 subscriber has a whole /64 to send from."""
+    ip = ip_address(address)
+    if isinstance(ip, IPv6Address):
+        return str(ip.ipv4_mapped or ip_network((ip, 64), strict=False))
+    return str(ip)
+
+
+def keeps_suspect(job: Job) -> bool:
+    return job.user_id is not None and bool(settings.SUSPECT_LIFETIME)
+
+
+def record(job: Job, finding: Finding, credentials: Credentials, preview: Blob | None) -> None:
+    found = asdict(finding) | {"credentials": asdict(credentials)}
+    pictures = {"suspect": str(preview.id)} if preview else {}
+    with leases.succeeding(job, finding=found, pictures=pictures):
+        if preview:
+            blobs.keep([job.upload_id, preview.id], timezone.now() + settings.SUSPECT_LIFETIME)
+        else:
+            blobs.discard([job.upload_id])
+        named = [match.copy for match in finding.matches] + list(finding.moved_marks)
+        for copy in Copy.objects.filter(id__in=named).select_related("asset__owner"):
+            if sight(job.user, copy.asset) >= Sight.FULL:
+                audit.record(job.user, Action.COPY_IDENTIFIED, copy.id, lookup=job.id)
+
+
+def suspect(job: Job) -> File:
+    data = blobs.read(job.upload, "The suspect is no longer kept.")
+    kind = FORMATS[identify(data)]
+    return File(text.file_name(job.name, "suspect", kind.extension), data, kind.media_type)

@@ -1,0 +1,130 @@
+"""Requests for copies: of a new upload, or later ones of an asset."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+from uuid import UUID, uuid4
+
+from registry.credentials.manifests import Declarations
+from registry.models import Asset, Job, User
+from registry.services import jobs, keys, text
+from registry.services.blobs import File
+from registry.services.errors import Declined, Gone
+from registry.services.recipients import tidy
+from registry.services.visibility import Sight, require
+from watermark_engine.imaging.formats import OUTPUT_FORMATS, Delivery
+from watermark_engine.presets import DEFAULT_PRESET, PRESETS
+
+MODES = ("fast",)
+AI_USES = ("generated", "edited")
+LONGEST_DECLARATION = 200
+
+
+@dataclass(frozen=True)
+class Options:
+    preset: str = DEFAULT_PRESET
+    mode: str = "fast"
+    keep_reference: bool = True
+    format: str | None = None
+    keep_gps: bool = False
+    ai: Literal["generated", "edited"] | None = None
+    ai_system: str = ""
+    credit: str = ""
+    do_not_train: bool = False
+
+    @property
+    def delivery(self) -> Delivery:
+        return Delivery(self.format, self.keep_gps)
+
+    @property
+    def declarations(self) -> Declarations:
+        return Declarations(self.ai, self.ai_system, self.credit, self.do_not_train)
+
+
+def mark(
+    actor: User,
+    upload: File,
+    options: Options,
+    *,
+    key: UUID | str | None = None,
+    recipients: Sequence[str] = (),
+    listed: bool = False,
+    batch: UUID | None = None,
+    idempotency_key: str = "",
+) -> Job:
+    """Register a picture, with one copy for each recipient, or one for nobody in particular."""
+    job = Job(user=actor, batch=batch, idempotency_key=idempotency_key)
+    job.request = {"key": str(keys.for_marking(actor, key).id), "listed": listed}
+    _describe(job, options, recipients, str(key), listed)
+    return jobs.submit(job, upload)
+
+
+def mark_again(
+    actor: User,
+    asset: Asset,
+    changes: Mapping[str, Any] | None = None,
+    *,
+    key: UUID | str | None = None,
+    recipients: Sequence[str] = (),
+    batch: UUID | None = None,
+    idempotency_key: str = "",
+) -> Job:
+    """More copies, made as the first were but for `changes` to their `Options`."""
+    require(actor, asset, Sight.CONTROL)
+    require_original(asset)
+    chosen = keys.for_marking(actor, key, asset.owner)
+    if chosen.user_id != asset.owner_id:
+        raise Declined("unknown_key", "Later copies need a key of the asset's owner.")
+    job = Job(
+        user=actor, asset=asset, name=asset.name, batch=batch, idempotency_key=idempotency_key
+    )
+    job.request = {"key": str(chosen.id)}
+    options = Options(**{**asset.options, **(changes or {}), "keep_reference": True})
+    _describe(job, options, recipients, str(key), str(asset.id))
+    return jobs.submit(job)
+
+
+def require_original(asset: Asset) -> None:
+    if asset.original_id is None:
+        raise Gone("no_original", "The original of this asset is not kept. Upload it again.")
+
+
+def _describe(job: Job, options: Options, recipients: Sequence[str], *also_asked: object) -> None:
+    names = tidy(recipients) or [""]
+    job.kind, job.steps = Job.Kind.MARK, len(names)
+    job.request["options"] = asdict(_checked(options))
+    if job.idempotency_key:
+        job.fingerprint = json.dumps([job.request["options"], names, *also_asked])
+    # Drawn once, after the upload is fixed: no picture can be fitted to its chips, and no retry
+    # can look for better ones.
+    job.request["copies"] = [(str(uuid4()), name) for name in names]
+
+
+def _checked(options: Options) -> Options:
+    if options.mode == "diffusion":
+        detail = "The diffusion mode is not available in this version. Use the fast mode."
+        raise Declined("mode_unavailable", detail)
+    for name, value, choices in (
+        ("preset", options.preset, PRESETS),
+        ("mode", options.mode, MODES),
+        ("format", options.format, OUTPUT_FORMATS),
+        ("use of AI", options.ai, AI_USES),
+    ):
+        if value and value not in choices:
+            raise Declined("invalid", f"The {name} must be one of {', '.join(choices)}.")
+    if not options.keep_reference and not PRESETS[options.preset].carries_serial:
+        raise Declined(
+            "reference_needed",
+            f"A {options.preset} mark can only be read against a reference."
+            " Keep the reference, or choose a stronger preset.",
+        )
+    if options.ai_system and not options.ai:
+        raise Declined("invalid", "Say whether the AI system generated or edited the picture.")
+    return replace(
+        options,
+        format=options.format or None,
+        ai=options.ai or None,
+        ai_system=text.label(options.ai_system, "AI system", LONGEST_DECLARATION),
+        credit=text.label(options.credit, "credit", LONGEST_DECLARATION),
+    )

@@ -1,0 +1,64 @@
+"""Recording what a worker made. All of a job's copies are recorded together, or none is."""
+
+import secrets
+from collections.abc import Collection, Sequence
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+
+from registry.models import Asset, Copy, Job, Key
+from registry.services import audit, blobs, keys, leases, site
+from registry.services.audit import Action
+from registry.services.errors import Gone
+from watermark_engine.presets import SERIAL_BITS
+
+
+def new_serial(taken: Collection[int | None]) -> int:
+    """Tombstones keep their serials, so none is ever reused. A constraint settles a race."""
+    while True:
+        serial = secrets.randbits(SERIAL_BITS)
+        if serial not in taken and not Copy.objects.filter(serial=serial).exists():
+            return serial
+
+
+def parents(serials: Sequence[int], binding: str | None) -> list[Copy]:
+    return list(Copy.objects.filter(Q(serial__in=serials) | Q(binding=binding or "")))
+
+
+def record_asset(job: Job, asset: Asset, parents: Sequence[Copy], copies: Sequence[Copy]) -> None:
+    with leases.succeeding(job, asset=asset, upload=None, request={}):
+        asset.created_at, asset.revision = timezone.now(), site.next_revision()
+        asset.save(force_insert=True)
+        asset.parents.set(parents)
+        blobs.keep([asset.descriptors_id, asset.reference_id, asset.thumbnail_id])
+        if asset.original_id is None:
+            blobs.discard([job.upload_id])
+        if asset.listed:
+            audit.record(job.user, Action.ASSET_LISTED, asset.id)
+        _add_copies(job, asset, copies)
+
+
+def record_later_copies(job: Job, asset: Asset, copies: Sequence[Copy]) -> None:
+    with leases.succeeding(job, request={}):
+        if not Asset.objects.select_for_update().filter(id=asset.id, deleted_at=None).first():
+            raise Gone("asset_deleted", "The asset was deleted while its copies were being made.")
+        _add_copies(job, asset, copies)
+
+
+def _add_copies(job: Job, asset: Asset, copies: Sequence[Copy]) -> None:
+    # The key may have been retired or revoked while the job ran.
+    keys.require_active(Key.objects.select_for_update().get(id=copies[0].key_id))
+    Copy.objects.bulk_create(copies)
+    blobs.keep(copy.manifest_store_id for copy in copies)
+    until = None if asset.keep_reference else timezone.now() + settings.UNKEPT_DOWNLOAD_LIFETIME
+    blobs.keep((copy.file_id for copy in copies), until)
+    for copy in copies:
+        audit.record(
+            job.user,
+            Action.COPY_MARKED,
+            copy.id,
+            asset=asset.id,
+            key=copy.key_id,
+            as_admin=job.user_id != asset.owner_id,
+        )

@@ -1,0 +1,75 @@
+"""API tokens: scoped, expiring, and stored only as hashes."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from registry.models import ApiToken, Scope, User
+from registry.services import audit, text, vault
+from registry.services.audit import Action
+from registry.services.errors import Declined, Forbidden
+from registry.services.visibility import find
+
+DEFAULT_DAYS = 90
+MOST_DAYS = 3650
+# Trades the precision of "last used" against a write for every request.
+USE_RESOLUTION = timedelta(minutes=5)
+
+
+def scopes_for(user: User) -> list[Scope]:
+    return [scope for scope in Scope if scope != Scope.ADMIN or user.is_admin]
+
+
+@transaction.atomic
+def create(
+    user: User,
+    name: str,
+    scopes: Collection[str],
+    days: int = DEFAULT_DAYS,
+    parent: ApiToken | None = None,
+) -> tuple[ApiToken, str]:
+    """Return the row and the token, which cannot be recovered later.
+
+    A token made with a `parent` token has no scope that the parent lacks, and ends no later.
+    """
+    if not scopes or not 1 <= days <= MOST_DAYS:
+        detail = f"A token needs at least one scope, and lasts from 1 to {MOST_DAYS} days."
+        raise Declined("invalid", detail)
+    allowed = {scope for scope in scopes_for(user) if not parent or scope in parent.scopes}
+    if excess := set(scopes) - allowed:
+        raise Forbidden(f"You cannot give a token the scope {', '.join(sorted(excess))}.")
+    expires_at = timezone.now() + timedelta(days=days)
+    secret = vault.new_token("ngt_")
+    token = ApiToken.objects.create(
+        user=user,
+        name=text.label(name, "name", 100),
+        prefix=secret[:10],
+        digest=vault.digest(secret),
+        scopes=sorted(set(scopes)),
+        expires_at=min(expires_at, parent.expires_at) if parent else expires_at,
+    )
+    audit.record(user, Action.TOKEN_CREATED, token.id, scopes=token.scopes)
+    return token, secret
+
+
+def of(user: User) -> QuerySet[ApiToken]:
+    return user.tokens.order_by("-created_at")
+
+
+@transaction.atomic
+def revoke(user: User, id: UUID | str) -> None:
+    find(of(user), id, "token").delete()
+    audit.record(user, Action.TOKEN_REVOKED, id)
+
+
+def authenticate(secret: str) -> ApiToken | None:
+    now = timezone.now()
+    live = ApiToken.objects.filter(expires_at__gt=now, user__is_active=True)
+    token = live.select_related("user").filter(digest=vault.digest(secret)).first()
+    if token and (token.last_used_at is None or now - token.last_used_at > USE_RESOLUTION):
+        ApiToken.objects.filter(id=token.id).update(last_used_at=now)
+    return token

@@ -1,0 +1,1 @@
+"""Pages. Views read forms, then call services."""

@@ -1,0 +1,122 @@
+"""The marking job: decode, mark, encode, read back, sign, record."""
+
+import hashlib
+from dataclasses import asdict
+from uuid import UUID
+
+from django.conf import settings
+
+from registry.credentials.manifests import new_binding
+from registry.credentials.signing import Signer
+from registry.models import Asset, Copy, Key
+from registry.services import blobs, keys, leases, registration, site
+from registry.services.marking import Options, require_original
+from watermark_engine.imaging.decoding import decode
+from watermark_engine.marking.marker import Marker
+from watermark_engine.presets import PRESETS, PROFILE
+from watermark_engine.reading.lookup import SUSPECT_PIXELS
+from watermark_engine.reading.serials import serials_in
+from watermark_engine.records import Proof
+from workers import previews
+from workers.attempt import Attempt
+
+
+def run(attempt: Attempt) -> None:
+    job = attempt.job
+    options = Options(**job.request["options"])
+    key = Key.objects.get(id=job.request["key"])
+    keys.require_active(key)
+    if job.asset:
+        require_original(job.asset)
+    upload = blobs.read(job.asset.original if job.asset else job.upload)
+
+    picture = decode(upload)
+    serial_secret = site.serial_secret()
+    marker = Marker(
+        picture,
+        preset=options.preset,
+        keep_reference=options.keep_reference,
+        serial_secret=serial_secret,
+        delivery=options.delivery,
+        device=settings.DEVICE,
+    )
+    signer = Signer(
+        site.identity(),
+        site.trust(),
+        upload,
+        options.declarations,
+        timestamp_url=settings.TIMESTAMP_URL or None,
+        keep_gps=options.keep_gps,
+    )
+    asset = job.asset or Asset(
+        owner_id=key.user_id,
+        name=job.name,
+        sha256=job.sha256,
+        format=picture.format,
+        width=picture.width,
+        height=picture.height,
+        keep_reference=options.keep_reference,
+        listed=job.request["listed"],
+        options=asdict(options),
+    )
+    copies = _make_copies(attempt, asset, key, options, marker, signer)
+    if job.asset:
+        registration.record_later_copies(job, asset, copies)
+        return
+
+    view = picture.view(SUSPECT_PIXELS)
+    serials = serials_in(view, serial_secret, device=settings.DEVICE)
+    binding = signer.parent.binding if signer.parent.signed_here else None
+    asset.descriptors = attempt.store(marker.record.descriptors)
+    if marker.record.reference is not None:
+        asset.original = job.upload
+        asset.reference = attempt.store(marker.record.reference)
+        asset.thumbnail = attempt.store(previews.jpeg(view, previews.THUMBNAIL_PIXELS))
+    registration.record_asset(job, asset, registration.parents(serials, binding), copies)
+
+
+def _make_copies(
+    attempt: Attempt, asset: Asset, key: Key, options: Options, marker: Marker, signer: Signer
+) -> list[Copy]:
+    job, secret = attempt.job, keys.unwrap(key)
+    copies: list[Copy] = []
+    serials: set[int | None] = set()
+    for id, recipient in job.request["copies"]:
+        if copies:
+            leases.report_progress(job, len(copies))
+        serial = (
+            registration.new_serial(serials) if PRESETS[options.preset].carries_serial else None
+        )
+        serials.add(serial)
+        marked = marker.mark(Proof(secret, UUID(id).bytes, PROFILE), serial)
+        rendition, binding = marked.rendition, new_binding()
+        signed = signer.sign(rendition.data, rendition.media_type, binding)
+        copy = Copy(
+            id=UUID(id),
+            asset=asset,
+            key=key,
+            job=job,
+            requested_by_id=job.user_id,
+            recipient=recipient,
+            profile=PROFILE,
+            preset=options.preset,
+            mode=options.mode,
+            serial=serial,
+            psnr=rendition.psnr,
+            lpips=marked.lpips,
+            meter=marked.meter,
+            z=marked.z,
+            file=attempt.store(signed.data),
+            sha256=hashlib.sha256(signed.data).hexdigest(),
+            format=rendition.format,
+            media_type=rendition.media_type,
+            extension=rendition.extension,
+            dropped=list(rendition.dropped),
+            notes=list(signed.notes),
+            binding=binding,
+            manifest_id=signed.manifest_id,
+            manifest_store=attempt.store(signed.manifest),
+            manifest_summary=signed.summary,
+        )
+        copies.append(copy)
+    return copies
