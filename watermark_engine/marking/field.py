@@ -32,7 +32,9 @@ class Fields:
         self.meter = Meter(view, sensitivity)
         self._amplitudes = grid.spread(self.mask, grid.GRID)
 
-    def field(self, proof: Proof, serial: int | None, serial_secret: bytes) -> torch.Tensor:
+    def field(
+        self, proof: Proof, serial: int | None = None, serial_secret: bytes = b""
+    ) -> torch.Tensor:
         """A field on the canvas, with a power of about one."""
         device = self._canvas.device
         bands = load_profile(proof.profile, device).lift(chips_of(proof, device))

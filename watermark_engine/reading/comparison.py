@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
+from torch.nn import functional
 
 from watermark_engine import grid
 from watermark_engine.reading.geometry import overlap, warp
@@ -42,16 +42,18 @@ def _stands_out(error: torch.Tensor, contrast: torch.Tensor, seen: torch.Tensor)
     return (error > allowed) & (seen > 0)
 
 
+def _detail(plane: torch.Tensor, cells: float) -> torch.Tensor:
+    """A grid plane less its mean over about so many cells."""
+    return plane - grid.spread(grid.smooth(grid.pool(plane), cells), grid.GRID)
+
+
 def _contrast(plane: torch.Tensor) -> torch.Tensor:
-    """The RMS of a grid plane about its local mean, by cell."""
-    detail = plane - grid.spread(grid.smooth(grid.pool(plane), 1), grid.GRID)
-    return grid.pool(detail.square()).sqrt()
+    return grid.pool(_detail(plane, 1).square()).sqrt()
 
 
-def _without(seen: torch.Tensor, changed: torch.Tensor) -> torch.Tensor:
-    """`seen`, less the changed cells and their neighbours."""
-    grown = cv2.dilate(changed.byte().cpu().numpy(), np.ones((3, 3), np.uint8))
-    return seen * (1 - torch.from_numpy(grown).to(seen))
+def _grown(cells: torch.Tensor) -> torch.Tensor:
+    """These cells and their neighbours."""
+    return functional.max_pool2d(cells[None].float(), 3, 1, 1)[0] > 0
 
 
 def compare_blind(suspect: np.ndarray, placement: np.ndarray, device: str) -> Comparison:
@@ -69,29 +71,29 @@ def compare(
     found = grid.canvas_of(warp(suspect, placement, grid.CANVAS), device)
     terms = colour_terms(grid.canvas_of(reference, device))
     term_cells, found_cells = grid.pool(terms), grid.pool(found)
-    mix = fit_colours(term_cells, found_cells, seen)
-    expected = torch.tensordot(grid.luma(mix), terms, 1)
-    predicted = _on_grid(expected)
-    predicted_plane = grid.planes_of(predicted)
-    difference = grid.planes_of(_on_grid(grid.luma(found) - expected))
-
-    expected_cells = torch.tensordot(mix, term_cells, 1)
+    mix, shading = fit_colours(term_cells, found_cells, seen)
+    expected_cells = torch.tensordot(mix, term_cells, 1) * shading
     colour_error = (found_cells - expected_cells).square().mean(0).sqrt()
     edges = (expected_cells - grid.smooth(expected_cells, 1)).square().mean(0)
     changed = _stands_out(colour_error, 2 * grid.smooth(edges, 0.7).sqrt(), seen)
 
-    window = grid.spread(_without(seen, changed), grid.GRID)
-    shading = grid.spread(grid.smooth(grid.pool(predicted_plane), 4), grid.GRID)
+    expected = torch.tensordot(grid.luma(mix), terms, 1) * grid.spread(shading, grid.CANVAS)
+    predicted = _on_grid(expected)
+    predicted_detail = _detail(grid.planes_of(predicted), 4)
+    shown = grid.spread(seen, grid.CANVAS)
+    difference = grid.planes_of(_on_grid((grid.luma(found) - expected) * shown))
+    window = grid.spread(seen * ~_grown(changed), grid.GRID)
     kept = fit_filter(
-        grid.spectrum_of(difference * window),
-        grid.spectrum_of((predicted_plane - shading) * window),
+        grid.spectrum_of(difference * window), grid.spectrum_of(predicted_detail * window)
     )
     lost = grid.planes_of(predicted * (1 - kept))
-    difference += lost
-    changed |= _stands_out(_contrast(difference), _contrast(predicted_plane - lost), seen)
+    difference += lost * grid.spread(seen, grid.GRID)
+    changed |= _stands_out(_contrast(difference), _contrast(predicted_detail - lost), seen)
 
     # Changed places carry no weight, so a mark copied onto other content proves nothing.
-    counted = _without(seen, changed)
+    counted = seen * ~_grown(changed)
     left = grid.spectrum_of(difference * grid.spread(counted, grid.GRID))
     residual = whiten(left, counted, predicted * kept) * kept.clamp(0, 1.5)
-    return Comparison(grid.planes_of(residual), changed.cpu().numpy())
+    # The outermost cells blend with whatever surrounds the picture, which is no change to it.
+    rim = _grown(functional.pad(seen == 0, (1, 1, 1, 1), value=True))[1:-1, 1:-1]
+    return Comparison(grid.planes_of(residual), (changed & ~rim).cpu().numpy())

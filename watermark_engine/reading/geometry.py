@@ -7,6 +7,7 @@ import math
 
 import cv2
 import numpy as np
+import torch
 
 from watermark_engine import grid
 
@@ -21,11 +22,11 @@ TURNS = tuple(
 )
 
 
-def turned(square: np.ndarray, turn: np.ndarray) -> np.ndarray:
-    """A square suspect as the registered picture would stand, if `turn` is its placement."""
-    upright = square if turn[0, 0] else square.T
-    across, down = turn[:2, :2].sum(0).astype(int)
-    return upright[::down, ::across]
+def turned(squares: torch.Tensor, turn: np.ndarray) -> torch.Tensor:
+    """Square planes of a suspect as the registered picture stands, if `turn` is its placement."""
+    upright = squares if turn[0, 0] else squares.mT
+    across, down = turn[:2, :2].sum(0)
+    return upright.flip([axis for axis, step in ((-2, down), (-1, across)) if step < 0])
 
 
 def carry(placement: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import faiss
 import numpy as np
+import torch
 
 from watermark_engine.reading.descriptors import Descriptors
 from watermark_engine.reading.features import Features
@@ -90,7 +91,7 @@ class Index:
 
     def framings(self, sketch: np.ndarray, count: int) -> list[Framing]:
         """The pictures most like the suspect as a whole, the nearest first."""
-        codes = np.stack([_frame_code(turned(sketch, turn)) for turn in TURNS])
+        codes = np.stack([_frame_code(turned(torch.from_numpy(sketch), t).numpy()) for t in TURNS])
         distances, entries = self._frames.search(codes, count)
         near = sorted(
             (int(distances[turn, rank]), int(turn), self._pictures[entries[turn, rank]])

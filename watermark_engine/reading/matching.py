@@ -16,21 +16,13 @@ MOST_PAIRS = 400
 # Of 256 bits. Pairs further apart than this are nearly all false.
 FAR = 64
 # Each of the best pairs proposes a placement, and the others support it or not.
-PROPOSERS = 100
+PROPOSERS = 60
 # How far a supporter may be from where it should be, per unit of distance from the proposer.
 SLACK = 0.2
 # How far a fitted placement may miss a pair, as a share of the registered picture.
 TOLERANCE = 0.006
 GUESSES_PER_VIEW = 3
-
-
-@dataclass(frozen=True)
-class Guess:
-    placement: np.ndarray
-    # The summed weight of the pairs that fit it. A sure pair weighs about one.
-    support: float
-    # Where those pairs lie in the suspect.
-    anchors: np.ndarray
+LEAST_SUPPORT = 0.8
 
 
 def _pairs(registered: Features, suspect: Features) -> tuple[Features, Features, np.ndarray]:
@@ -50,8 +42,8 @@ def _points(places: np.ndarray) -> np.ndarray:
     return np.stack([places.real, places.imag], -1).astype(np.float64)
 
 
-def _fit(source: Features, target: Features, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The simplest map from suspect to picture that fits these pairs, and which of all it fits."""
+def _fit(source: Features, target: Features, near: np.ndarray) -> np.ndarray:
+    """The simplest map from suspect to picture that fits the `near` pairs, judged on all pairs."""
     start, end = _points(source.places), _points(target.places)
 
     def fitting(matrix: np.ndarray) -> np.ndarray:
@@ -78,37 +70,59 @@ def _fit(source: Features, target: Features, near: np.ndarray) -> tuple[np.ndarr
             matrix = np.vstack([matrix, [0, 0, 1]])[:3]
             if fitting(matrix).sum() >= gain * fitting(best).sum():
                 best = matrix
-    return best, fitting(best)
+    return best
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Pairs of features that agree on a placement. Most guesses are never worth fitting one to."""
+
+    # The summed weight of the pairs. A sure pair weighs about one.
+    support: float
+    source: Features
+    target: Features
+    near: np.ndarray
+    suspect_extent: complex
+    registered_extent: complex
+
+    @property
+    def anchors(self) -> np.ndarray:
+        """Where the pairs lie in the suspect."""
+        return _points(self.source.places[self.near]) / _points(np.array(self.suspect_extent))
+
+    def placement(self) -> np.ndarray | None:
+        matrix = _fit(self.source, self.target, self.near)
+        if not (np.isfinite(matrix).all() and abs(np.linalg.det(matrix)) > 1e-6):
+            return None
+        suspect, registered = (
+            np.diag([corner.real, corner.imag, 1])
+            for corner in (self.suspect_extent, self.registered_extent)
+        )
+        placement = np.linalg.inv(matrix @ suspect) @ registered
+        return placement if is_plausible(placement) else None
 
 
 def guesses(
     registered: Features, registered_extent: complex, suspect: Features, suspect_extent: complex
 ) -> Iterator[Guess]:
-    """Placements, the likeliest first. A mirrored suspect's extent is mirrored too."""
+    """The likeliest first. A mirrored suspect's extent is mirrored too."""
     if not (len(registered) and len(suspect)):
         return
     target, source, weights = _pairs(registered, suspect)
     change = target.frames / source.frames
     reach = change[:PROPOSERS, None] * (source.places - source.places[:PROPOSERS, None])
     miss = abs(target.places - target.places[:PROPOSERS, None] - reach)
-    alike = abs(change / change[:PROPOSERS, None] - 1) < 0.4
-    supports = alike & (miss < SLACK * abs(reach) + TOLERANCE)
+    alike = abs(change - change[:PROPOSERS, None]) < 0.4 * abs(change[:PROPOSERS, None])
+    supports = (alike & (miss < SLACK * abs(reach) + TOLERANCE)).astype(np.float32)
     # A keypoint with several directions gives several pairs, which are one piece of evidence.
     _, spots, repeats = np.unique(
-        np.stack([source.places, target.places], 1), axis=0, return_inverse=True, return_counts=True
+        source.places + 7 * target.places, return_inverse=True, return_counts=True
     )
-    weights = weights / repeats[spots.ravel()]
-    from_picture = np.diag([registered_extent.real, registered_extent.imag, 1])
-    to_suspect = np.diag([1 / suspect_extent.real, 1 / suspect_extent.imag, 1])
+    weights = (weights / repeats[spots]).astype(np.float32)
     for _ in range(GUESSES_PER_VIEW):
         totals = supports @ weights
-        if not totals.size or totals.max() < 0.8:
+        if not totals.size or totals.max() < LEAST_SUPPORT:
             return
-        near = supports[totals.argmax()] & (weights > 0)
-        matrix, fitted = _fit(source, target, near)
-        if abs(np.linalg.det(matrix)) > 1e-6:
-            placement = to_suspect @ np.linalg.inv(matrix) @ from_picture
-            if is_plausible(placement):
-                anchors = _points(source.places[fitted]) * to_suspect.diagonal()[:2]
-                yield Guess(placement, float(weights[fitted].sum()), anchors)
-        weights = weights * ~(fitted if fitted[near].sum() > 2 else near)
+        near = supports[totals.argmax()] * weights > 0
+        yield Guess(float(totals.max()), source, target, near, suspect_extent, registered_extent)
+        weights = weights * ~near

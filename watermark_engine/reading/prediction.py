@@ -10,7 +10,9 @@ from watermark_engine import grid
 FILTER_KNOTS = (0, 10, 20, 32, 46, 64, 88, 128, 182)
 # Pulls a poorly determined fit towards no curve and no filter.
 CURVE_RIDGE = 1e-4
+SHADING_RIDGE = 1.0
 FILTER_RIDGE = 1e-3
+ROUNDS = 6
 
 
 def _solve(terms: torch.Tensor, target: torch.Tensor, ridge: torch.Tensor) -> torch.Tensor:
@@ -26,21 +28,39 @@ def colour_terms(reference: torch.Tensor) -> torch.Tensor:
     return torch.cat([torch.ones_like(x[:1]), x, square, square * x, x * x.roll(1, 0)])
 
 
-def fit_colours(terms: torch.Tensor, suspect: torch.Tensor, seen: torch.Tensor) -> torch.Tensor:
-    """The mix of `terms` that gives each plane of the suspect, ignoring what was pasted on it.
+@cache
+def _shading_terms(device: torch.device) -> torch.Tensor:
+    axis = torch.linspace(-1, 1, grid.CELLS, device=device)
+    y, x = torch.meshgrid(axis, axis, indexing="ij")
+    radius = x * x + y * y
+    return torch.stack([x, y, x * y, x * x - 1 / 3, y * y - 1 / 3, radius * radius - 0.6])
 
-    All three are given by cell, and are smoothed further so that a blur does not bend the curve.
+
+def fit_colours(
+    terms: torch.Tensor, suspect: torch.Tensor, seen: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The mix of `terms` that gives each plane of the suspect, and the shading laid over it.
+
+    Shading is a smooth factor, as a vignette or uneven light gives. All is by cell, and smoothed
+    further so that a blur does not bend the curve. What was pasted on is weighted down.
     """
     causes, effects = (grid.smooth(planes * seen, 1).flatten(1) for planes in (terms, suspect))
-    ridge = torch.full_like(causes[:, 0], CURVE_RIDGE * float(seen.sum()) + 1e-6)
-    ridge[:4] *= 1e-2
+    slopes = _shading_terms(terms.device).flatten(1)
     counted = seen.flatten() > 0.5
-    weight = counted.float()
-    for _ in range(5):
-        mix = _solve(causes * weight, (effects * weight).T, ridge)
-        error = (effects - mix.T @ causes).square().mean(0)
+    ridge = torch.full_like(causes[:, 0], CURVE_RIDGE * float(seen.sum()))
+    ridge[:4] *= 1e-2
+    shading_ridge = torch.full_like(slopes[:, 0], SHADING_RIDGE * float(seen.sum()))
+    weight, shading, brightness = counted.float(), torch.ones_like(slopes[0]), effects.mean(0)
+    for _ in range(ROUNDS):
+        # Curve and shading are fitted together, since either can pass for some of the other.
+        both = torch.cat([causes * shading, slopes * brightness]) * weight
+        fit = _solve(both, effects.mean(0) * weight, torch.cat([ridge, shading_ridge]))
+        shading = (shading + fit[len(causes) :] @ slopes).clamp(0.2, 5)
+        mix = _solve(causes * shading * weight, (effects * weight).T, ridge).T
+        brightness = mix.mean(0) @ causes
+        error = (effects - mix @ causes * shading).square().mean(0)
         weight = counted * (1 + error / (4 * error[counted].median() + 0.5)).rsqrt()
-    return mix.T
+    return mix, shading.reshape(seen.shape)
 
 
 @cache

@@ -97,8 +97,10 @@ class Search:
                 if weak == WEAK_GUESSES or self._lies_in(guess, self.found):
                     continue
                 weak += 1
-            if not self._lies_in(guess, self._settled(picture)):
-                self.check(picture, guess.placement, rough=guess.support < SURE_SUPPORT)
+            elif self._lies_in(guess, self._settled(picture)):
+                continue
+            if (placement := guess.placement()) is not None:
+                self.check(picture, placement, rough=guess.support < SURE_SUPPORT)
 
     def _settled(self, picture: bytes) -> list[Placed]:
         return [

@@ -55,9 +55,8 @@ def read_serials(planes: torch.Tensor, secret: bytes) -> list[Reading]:
 
 def read_turned_serials(view: np.ndarray, secret: bytes, device: str) -> list[Reading]:
     """The likeliest serials of an uncropped picture. Each one's plane is its place in `TURNS`."""
-    detail = evened(grid.canvas_of(view, device)).cpu().numpy()
-    planes = torch.from_numpy(np.stack([turned(detail, turn) for turn in TURNS]))
-    return read_serials(planes.to(device), secret)
+    detail = evened(grid.canvas_of(view, device))
+    return read_serials(torch.stack([turned(detail, turn) for turn in TURNS]), secret)
 
 
 def serials_in(view: np.ndarray, secret: bytes, device: str = "cpu") -> list[int]:
