@@ -31,5 +31,6 @@ urlpatterns = [
         inline_styles(SpectacularSwaggerSplitView.as_view(url_name="api:schema")),
         name="docs",
     ),
+    path("v1/c2pa/", include("registry.api.soft_binding")),
     path("v1/", include(router.urls)),
 ]

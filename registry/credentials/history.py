@@ -15,7 +15,7 @@ from watermark_engine.imaging.metadata.dropped import holds_picture
 _PLACE = re.compile(r'"[^"]*(?:latitude|longitude)[^"]*":', re.IGNORECASE)
 # How the library's report shows an assertion that is binary data.
 _BINARY = "<omitted>"
-# A signer's logo is a picture, but not of the upload. One larger than this is treated as if it were.
+# A signer's logo is a picture, but not of the upload. A larger one might be.
 _LARGEST_ICON = 32_000
 
 

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from watermark_engine.imaging.containers.boxes import bodies, box
+
 Json = dict[str, Any]
 State = Literal["none", "ours", "trusted", "untrusted", "invalid"]
 BINDING_ALG = "org.nullguard.mark.1"
@@ -58,6 +60,13 @@ class Credentials:
 def new_binding() -> str:
     """A copy's public name. It is random, since a known serial would help to forge others."""
     return base64.b64encode(secrets.token_bytes(BINDING_BYTES)).decode()
+
+
+def active_manifest(store: bytes) -> bytes:
+    """One of our manifest stores, with only its newest manifest."""
+    (inside,) = bodies(store, b"jumb")
+    description, newest = bodies(inside, b"jumd")[0], bodies(inside, b"jumb")[-1]
+    return box(b"jumb", box(b"jumd", description), box(b"jumb", newest))
 
 
 def disagreement(credentials: Credentials, matched_bindings: Collection[str]) -> str | None:

@@ -66,7 +66,7 @@ def summarise(store: Json) -> Json:
 
 def _describe(manifest: Json) -> Json:
     actions = [a for data in _assertions(manifest, "c2pa.actions") for a in _list(data, "actions")]
-    stated = next(_assertions(manifest, "cawg.metadata"), {})
+    stated = next(_assertions(manifest, "cawg.metadata"), None)
     by_source = {_text(action, "digitalSourceType"): action for action in actions}
     ai = next((kind for kind, source in SOURCE_TYPES.items() if source in by_source), None)
     agent = _dig(by_source[SOURCE_TYPES[ai]], "softwareAgent") if ai else None

@@ -26,7 +26,7 @@ _COLOUR_SPACES = {(1, True): 1, (3, False): 2, (3, True): 3, (4, False): 4, (4, 
 @contextmanager
 def _nameless_file(data: bytes = b"") -> Iterator[tuple[IO[bytes], str]]:
     in_memory = hasattr(os, "memfd_create")
-    with open(os.memfd_create("jpeg"), "w+b") if in_memory else tempfile.TemporaryFile() as file:
+    with os.fdopen(os.memfd_create(""), "w+b") if in_memory else tempfile.TemporaryFile() as file:
         file.write(data)
         file.seek(0)
         yield file, f"/dev/fd/{file.fileno()}"

@@ -1,7 +1,5 @@
 """From an upload's bytes to a picture, or to a refusal that names the cause."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from watermark_engine.errors import Refusal
@@ -24,7 +22,7 @@ def decode(data: bytes) -> Picture:
         source = _parse_jpeg(data, formats.MIN_SIDE)
         contents = jpeg.read(source)
         raster = load_whole_jpeg(source)
-        return Picture(name, len(data), raster, _orientation(contents), contents, source)
+        return Picture(name, data, raster, _orientation(contents), contents, source)
     if name in _READERS:
         contents = _READERS[name](data)
         orientation = _orientation(contents)
@@ -33,8 +31,9 @@ def decode(data: bytes) -> Picture:
             contents, orientation = heif.read(data, name), 1
     else:
         label = formats.FORMATS[name].label
-        raise formats.unsupported(f"a {label}", "Save it as PNG.")
-    return Picture(name, len(data), load(data, name, formats.MIN_SIDE), orientation, contents, None)
+        detail = f"A {label} can be looked up, but not marked. Save it as PNG."
+        raise Refusal("unsupported_format", detail)
+    return Picture(name, data, load(data, name, formats.MIN_SIDE), orientation, contents, None)
 
 
 def decode_suspect(data: bytes, max_pixels: int) -> np.ndarray:
@@ -43,12 +42,13 @@ def decode_suspect(data: bytes, max_pixels: int) -> np.ndarray:
     if name == "jpeg":
         source = _parse_jpeg(data, formats.MIN_SUSPECT_SIDE)
         return to_upright(view_jpeg(source, max_pixels), _orientation(jpeg.read(source)))
-    view = load(data, name, formats.MIN_SUSPECT_SIDE).view(max_pixels)
-    # A kind of file that cannot be marked, such as an animation, can still be looked up.
-    with suppress(Refusal):
-        if name in _READERS:
-            return to_upright(view, _orientation(_READERS[name](data)))
-    return view
+    try:
+        orientation = _orientation(_READERS[name](data)) if name in _READERS else 1
+    except Refusal as refusal:
+        if refusal.code != "animated":
+            raise
+        orientation = 1
+    return to_upright(load(data, name, formats.MIN_SUSPECT_SIDE).view(max_pixels), orientation)
 
 
 def _parse_jpeg(data: bytes, min_side: int) -> jpeg.Jpeg:

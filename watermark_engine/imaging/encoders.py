@@ -1,87 +1,95 @@
-"""Pixels and metadata to a file, in each output format. A quality of None means lossless."""
+"""Pixels and metadata to a file, in each output format."""
 
 import io
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
 from watermark_engine.imaging.containers import heif, jpeg, png, tiff, webp
+from watermark_engine.imaging.containers.contents import Contents
 from watermark_engine.imaging.metadata.model import Metadata
 from watermark_engine.imaging.raster import CMYK, GREY, RGB, Raster
 
-# Qualities to choose among, from the smallest file to the most faithful.
-QUALITIES: dict[str, tuple[int | None, ...]] = {
+# Qualities to choose among, from the smallest file to the most faithful, and where to start.
+QUALITIES = {
     "jpeg": (80, 86, 92, 95, 97, 100),
     "tiff": (80, 86, 92, 95, 97, 100),
-    "webp": (72, 82, 90, 94, 97, 100, None),
-    "avif": (58, 68, 78, 85, 90, 95, None),
+    "webp": (72, 82, 90, 94, 97, 100),
+    "avif": (58, 68, 78, 85, 90, 95),
 }
 USUAL_QUALITY = 2
-# From this quality up, chroma is kept at full resolution.
-_FULL_CHROMA = 95
+# From this quality up, chroma is kept at full resolution where the format allows.
+FULL_CHROMA = 95
 # These trade the encoders' time against a few percent of size.
-_DEFLATE_LEVEL, _WEBP_EFFORT, _AVIF_EFFORT = 6, 3, 1
-PNG_FILTERS = ("all", "none", "up")
+DEFLATE_LEVEL, WEBP_EFFORT, LOSSLESS_WEBP_EFFORT, AVIF_EFFORT = 6, 3, 90, 1
 
 
-def to_jpeg(raster: Raster, metadata: Metadata, quality: int) -> bytes:
+@dataclass(frozen=True)
+class Encoder:
+    format: str
+    metadata: Metadata
+    source: Contents
+
+    def encode(self, raster: Raster, quality: int | None, png_filter: str = "all") -> bytes:
+        """A quality of None means lossless."""
+        if self.format == "jpeg":
+            return jpeg.write(_jpeg(raster, quality or 100, self.metadata.dpi), self.metadata)
+        if self.format == "avif":
+            colour, alpha = np.split(raster.samples, [raster.colours], axis=2)
+            halved = quality is not None and self._halves_chroma(quality)
+            coded = _av1(raster, colour, quality, halved)
+            clear = _av1(raster, alpha, None, halved=False) if raster.has_alpha else None
+            return heif.write_avif(coded, clear, raster.size, quality is None, self.metadata)
+        image = raster.to_vips()
+        if self.format == "png":
+            bare = image.pngsave_buffer(compression=DEFLATE_LEVEL, filter=png_filter, keep="none")
+            return png.write(bare, self.metadata)
+        if self.format == "webp":
+            bare = image.webpsave_buffer(
+                Q=quality or LOSSLESS_WEBP_EFFORT,
+                lossless=quality is None,
+                exact=quality is None,
+                smart_subsample=True,
+                effort=WEBP_EFFORT,
+                keep="none",
+            )
+            return webp.write(bare, self.metadata, *raster.size, raster.has_alpha)
+        bare = image.tiffsave_buffer(
+            compression=self.source.compression,
+            Q=quality or 100,
+            predictor="horizontal",
+            keep="none",
+        )
+        return tiff.write(bare, self.metadata, raster.extra_channels, raster.has_alpha)
+
+    def _halves_chroma(self, quality: int) -> bool:
+        """An AVIF keeps its own layout, since every change of it blurs or squares the colour."""
+        own = self.source.halves_chroma
+        return quality < FULL_CHROMA if own is None else own
+
+
+def _jpeg(raster: Raster, quality: int, dpi: tuple[float, float] | None) -> bytes:
     mode = {GREY: "L", RGB: "RGB", CMYK: "CMYK"}[raster.colours]
-    image = Image.frombytes(mode, raster.size, np.ascontiguousarray(raster.samples).data.cast("B"))
-    subsampled = raster.colours == RGB and quality < _FULL_CHROMA
+    image = Image.frombytes(mode, raster.size, raster.samples.tobytes())
+    subsampling = "4:2:0" if raster.colours == RGB and quality < FULL_CHROMA else "4:4:4"
     encoded = io.BytesIO()
-    dpi = metadata.dpi or (0, 0)
-    image.save(encoded, "JPEG", quality=quality, subsampling=2 * subsampled, dpi=dpi)
-    return jpeg.write(encoded.getvalue(), metadata)
+    image.save(encoded, "JPEG", quality=quality, subsampling=subsampling, dpi=dpi or (0, 0))
+    return encoded.getvalue()
 
 
-def to_png(raster: Raster, metadata: Metadata, row_filter: str) -> bytes:
-    image = raster.to_vips()
-    return png.write(
-        image.pngsave_buffer(compression=_DEFLATE_LEVEL, filter=row_filter, keep="none"), metadata
-    )
-
-
-def to_webp(raster: Raster, metadata: Metadata, quality: int | None) -> bytes:
-    encoded = raster.to_vips().webpsave_buffer(
-        Q=quality or 50,
-        lossless=quality is None,
-        exact=quality is None,
-        smart_subsample=True,
-        effort=_WEBP_EFFORT,
-        keep="none",
-    )
-    return webp.write(encoded, metadata, *raster.size, raster.has_alpha)
-
-
-def to_tiff(raster: Raster, metadata: Metadata, quality: int | None, compression: str) -> bytes:
-    encoded = raster.to_vips().tiffsave_buffer(
-        compression=compression, Q=quality or 100, predictor="horizontal", keep="none"
-    )
-    return tiff.write(encoded, metadata, raster.extra_channels, raster.has_alpha)
-
-
-def to_avif(raster: Raster, metadata: Metadata, quality: int | None) -> bytes:
-    colour = _av1(raster, raster.samples[..., : raster.colours], quality)
-    alpha = _av1(raster, raster.samples[..., raster.colours :], None) if raster.has_alpha else None
-    return heif.write_avif(colour, alpha, raster.size, quality is None, metadata)
-
-
-def _av1(raster: Raster, samples: np.ndarray, quality: int | None) -> heif.Coded:
+def _av1(raster: Raster, samples: np.ndarray, quality: int | None, halved: bool) -> heif.Coded:
     if samples.shape[2] == GREY:
         # libvips codes a single plane only when it is another picture's transparency.
         samples = np.pad(samples, ((0, 0), (0, 0), (RGB, 0)))
-    encoded = (
-        replace(raster, samples=samples, colours=RGB)
-        .to_vips()
-        .heifsave_buffer(
-            compression="av1",
-            bitdepth=raster.bits,
-            Q=quality or 100,
-            lossless=quality is None,
-            subsample_mode="on" if quality and quality < _FULL_CHROMA else "off",
-            effort=_AVIF_EFFORT,
-            keep="none",
-        )
+    image = replace(raster, samples=samples, colours=RGB).to_vips()
+    encoded = image.heifsave_buffer(
+        compression="av1",
+        bitdepth=raster.bits,
+        Q=quality or 100,
+        lossless=quality is None,
+        subsample_mode="on" if halved else "off",
+        effort=AVIF_EFFORT,
+        keep="none",
     )
     return heif.last_picture(encoded)

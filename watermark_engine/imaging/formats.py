@@ -141,4 +141,4 @@ def animated(name: str) -> Refusal:
 
 
 def unsupported(kind: str, remedy: str) -> Refusal:
-    return Refusal("unsupported_format", f"The file is {kind}, which cannot be marked. {remedy}")
+    return Refusal("unsupported_format", f"The file is {kind}, which is not supported. {remedy}")

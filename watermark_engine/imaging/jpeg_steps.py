@@ -17,14 +17,17 @@ from watermark_engine.imaging.stamp import stretch
 LEVEL = 8
 # The finest detail in a field, in cycles per picture. More costs time and moves nothing.
 FINEST_CYCLES = 160
-# Coarse steps fit a field badly, so they may spend this many times its energy to carry it.
-ENERGY_ALLOWANCE = 1.6
+# Steps fit a field badly, so they may spend more than its energy to carry it: between these
+# multiples, by the size of the step. A coarse file's own noise hides more.
+ENERGY_ALLOWANCES, STEP_PER_ALLOWANCE = (1.6, 4), 5
 # The most mean squared error that steps may spend: 41 dB, leaving room for the decoder's rounding.
 MOST_ERROR = 5.1
 # The largest step in a flat block. Larger steps survive coarser re-saves, but show as squares.
 FLAT_STEP = 2 * LEVEL
 # A block hides a step that is larger by this share of its own detail.
 MASKING = 0.5
+# With less than this share of its blocks able to hide a step, a picture counts as flat.
+LEAST_TEXTURE = 0.1
 # Coefficients that the search for the threshold looks at: enough for about 1% in energy.
 SEARCH_SAMPLES = 30_000
 _LARGEST_COEFFICIENT = 1023
@@ -34,7 +37,7 @@ _STANDARD_CODES = bytes((0x10, 0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 0x7D
 
 @lru_cache(maxsize=8)
 def _projector(cells: int, samples: int) -> torch.Tensor:
-    """Takes a line of a field to the low DCT coefficients of its blocks: (blocks, orders, cells)."""
+    """Takes a line of a field to its blocks' low DCT coefficients: (blocks, orders, cells)."""
     orders = min(8, math.ceil(16 * FINEST_CYCLES / samples) + 1)
     stretched = stretch(torch.eye(cells), samples, cells)
     padded = torch.cat([stretched, stretched[-1:].expand(-samples % 8, -1)])
@@ -49,7 +52,7 @@ def _block_transform(field: torch.Tensor, height: int, width: int) -> np.ndarray
     return low.reshape(*down.shape[:2], *across.shape[:2]).permute(0, 2, 1, 3).contiguous().numpy()
 
 
-def whole_steps(wanted: np.ndarray, steps: np.ndarray, most_energy: float) -> np.ndarray:
+def whole_steps(wanted: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """How many steps to move each coefficient of each block.
 
     Rounding `gain * wanted / steps` gives the most correlation with `wanted` for the error that it
@@ -62,7 +65,8 @@ def whole_steps(wanted: np.ndarray, steps: np.ndarray, most_energy: float) -> np
         stride += 1
     sample, sizes = blocks[::stride], steps.ravel()
     energy = float(np.vdot(sample, sample))
-    allowed = min(ENERGY_ALLOWANCE * energy, most_energy * len(sample))
+    allowance = np.clip(np.median(sizes[:3]) / STEP_PER_ALLOWANCE, *ENERGY_ALLOWANCES)
+    allowed = min(allowance * energy, MOST_ERROR * LEVEL**2 * len(sample))
     low, high = 0.05, 200.0
     for _ in range(13):
         gain = math.sqrt(low * high)
@@ -103,18 +107,17 @@ class _Plane:
         multiples = np.ceil(least_step / table)
         shows = table > self.hidden_steps() if table.max() > FLAT_STEP else None
         hidden = wanted if shows is None else np.where(shows, np.float32(0), wanted)
-        moved = whole_steps(hidden, table * multiples, 64 * MOST_ERROR)
+        moved = whole_steps(hidden, table * multiples)
         moved *= multiples.astype(np.int16)
         moved += self._source
         if shows is not None and dc_step != table[0, 0]:
-            # Flat blocks move by just over half of the source's step, which a re-save rounds up;
-            # or by one level, where even that would show.
-            step = FLAT_STEP if table[0, 0] < 2 * FLAT_STEP else LEVEL
+            # Flat blocks move by one level. Where they are all there is, they move by just over
+            # half of the source's step, which a re-save with its tables rounds up.
+            is_flat = shows[..., 0, 0].mean() > 1 - LEAST_TEXTURE
+            step = LEVEL * (1 + is_flat * (table[0, 0] // (2 * LEVEL)))
             rest = (wanted - hidden)[..., :1, :1]
-            extra = whole_steps(rest, np.full((1, 1), step, np.float32), 64 * MOST_ERROR) * step
-            moved[..., 0, 0] = np.rint(
-                (moved[..., 0, 0] * table[0, 0] + extra[..., 0, 0]) / dc_step
-            )
+            extra = whole_steps(rest, np.full((1, 1), step, np.float32))[..., 0, 0] * step
+            moved[..., 0, 0] = np.rint((moved[..., 0, 0] * table[0, 0] + extra) / dc_step)
         self.values[corner] = moved.clip(-_LARGEST_COEFFICIENT, _LARGEST_COEFFICIENT, out=moved)
 
 

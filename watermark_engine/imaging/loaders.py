@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pyvips
-from PIL import BmpImagePlugin, Image, JpegImagePlugin
+from PIL import AvifImagePlugin, BmpImagePlugin, Image, ImageOps, JpegImagePlugin
 
 from watermark_engine.imaging import formats
 from watermark_engine.imaging.containers import heif, jpeg, tiff
@@ -17,7 +18,6 @@ from watermark_engine.imaging.raster import CMYK, GREY, RGB, Raster, fit, shrink
 
 # What the decoders raise for a bad file.
 _FAILURES = (pyvips.Error, OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
-_PLAIN_COLOUR = ("b-w", "grey16", "srgb", "rgb", "rgb16", "cmyk", "multiband")
 # The decoder reads a little past the last block.
 _READ_AHEAD = bytes(16)
 
@@ -39,8 +39,6 @@ def load(data: bytes, name: str, min_side: int = 1) -> Raster:
             return _load_heif(data, name, min_side)
         image = _open(data, name, fail_on="none" if name == "jpeg" else "error")
         formats.check_size(name, image.width, image.height, min_side)
-        if image.format not in ("uchar", "ushort") or image.interpretation not in _PLAIN_COLOUR:
-            image = image.colourspace("srgb").cast("uchar")
         raster = Raster.from_vips(image)
         if name == "tiff" and raster.has_alpha:
             return replace(raster, has_alpha=tiff.transparency(data))
@@ -57,7 +55,7 @@ def _open(data: bytes, name: str, fail_on: str) -> pyvips.Image:
 
 def _load_bmp(data: bytes, min_side: int) -> Raster:
     image = BmpImagePlugin.BmpImageFile(io.BytesIO(data))
-    formats.check_size("bmp", *image.size, min_side)
+    formats.check_size("bmp", image.width, image.height, min_side)
     has_alpha = image.has_transparency_data
     return Raster(np.asarray(image.convert("RGBA" if has_alpha else "RGB")), RGB, has_alpha, 8)
 
@@ -79,8 +77,21 @@ def _load_heif(data: bytes, name: str, min_side: int) -> Raster:
     return Raster(samples, colours, samples.shape[2] > colours, bits)
 
 
+def with_smooth_chroma(raster: Raster, avif: bytes) -> Raster:
+    """An AVIF's raster as browsers show it. libheif repeats halved chroma instead of interpolating,
+    which is right only for coding it as halved chroma again."""
+    if raster.is_deep or raster.colours != RGB:
+        return raster
+    with refusing_damage("avif"):
+        image = ImageOps.exif_transpose(AvifImagePlugin.AvifImageFile(io.BytesIO(avif)))
+        # The two libraries disagree on whether to crop to a clean aperture.
+        return (
+            raster.recoloured(np.asarray(image)[..., :RGB]) if image.size == raster.size else raster
+        )
+
+
 def load_whole_jpeg(source: jpeg.Jpeg) -> Raster:
-    """libjpeg fills in what is missing from a file and only warns, as it does of harmless things."""
+    """libjpeg fills in what a file lacks and only warns, as it does of harmless things too."""
     bare = source.bare()
     if source.trailer is None and not source.is_one_huffman_scan:
         raise formats.cut_short("jpeg")
@@ -89,6 +100,17 @@ def load_whole_jpeg(source: jpeg.Jpeg) -> Raster:
     except pyvips.Error:
         view_jpeg(source, max_pixels=1)
         return load(bare, "jpeg")
+
+
+def load_own_jpeg(data: bytes, colours: int) -> Raster:
+    """A JPEG that was just written here, by the fastest decoder that can take it."""
+    if colours == CMYK:
+        return load(data, "jpeg")
+    mode = cv2.IMREAD_GRAYSCALE if colours == GREY else cv2.IMREAD_COLOR_RGB
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), mode)
+    if pixels is None:
+        raise formats.damaged("jpeg")
+    return Raster(np.atleast_3d(pixels), colours, False, 8)
 
 
 def view_jpeg(source: jpeg.Jpeg, max_pixels: int) -> np.ndarray:

@@ -20,8 +20,7 @@ class Picture:
     """Keeps work between renderings, so it belongs to one thread at a time."""
 
     format: str
-    # The length of the upload, which the delivered file's is held close to.
-    length: int
+    upload: bytes
     raster: Raster
     # The EXIF orientation that turns the raster upright.
     orientation: int

@@ -20,7 +20,7 @@ def stamp_tiles(raster: Raster, field: torch.Tensor) -> Raster:
     width, height = raster.size
     grid = (min(TILES, width), min(TILES, height))
     means = cv2.resize(field.cpu().numpy(), grid, interpolation=cv2.INTER_AREA)
-    levels = whole_steps(means[..., None, None], np.ones((1, 1), np.float32), np.inf)[..., 0, 0]
+    levels = whole_steps(means[..., None, None], np.ones((1, 1), np.float32))[..., 0, 0]
     lit = raster.samples[..., : min(raster.colours, RGB)]
     unit = (-1 if raster.colours == CMYK else 1) * (raster.peak // 255)
     marked = np.empty_like(lit)

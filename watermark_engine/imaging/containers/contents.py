@@ -11,3 +11,5 @@ class Contents:
     lossless: bool
     # The name of a TIFF's compression, as libvips has it.
     compression: str = "deflate"
+    # Whether an AVIF's chroma has half the resolution of its luma; None for any other format.
+    halves_chroma: bool | None = None

@@ -2,12 +2,12 @@
 hand keeps 10 bits, exact transparency, HDR colour and untouched EXIF all at once."""
 
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pi_heif
 
 from watermark_engine.imaging import formats
+from watermark_engine.imaging.containers.boxes import bodies, box, spans
 from watermark_engine.imaging.containers.contents import Contents
 from watermark_engine.imaging.metadata import dropped, exif
 from watermark_engine.imaging.metadata.model import Metadata
@@ -36,26 +36,9 @@ class Coded:
         return {0: 8, 2: 10, 3: 12}[self.configuration[2] >> 5 & 3]
 
 
-def _boxes(data: bytes) -> Iterator[tuple[bytes, int, int]]:
-    """Each box's type, and where its body starts and ends."""
-    at = 0
-    while at + 8 <= len(data):
-        size, kind = struct.unpack_from(">I4s", data, at)
-        start = at + 8
-        if size == 1:
-            size, start = int.from_bytes(data[start : start + 8]), start + 8
-        end = max(start, at + size) if size else len(data)
-        yield kind, start, end
-        at = end
-
-
-def _bodies(data: bytes, kind: bytes) -> list[bytes]:
-    return [data[start:end] for own, start, end in _boxes(data) if own == kind]
-
-
 def open_file(data: bytes, name: str) -> pi_heif.HeifFile:
     """The header alone: pixels are decoded when they are asked for."""
-    if any(kind in (b"meta", b"mdat") and end > len(data) for kind, _, end in _boxes(data)):
+    if any(kind in (b"meta", b"mdat") and end > len(data) for kind, _, end in spans(data)):
         raise formats.cut_short(name)
     return pi_heif.open_heif(data, convert_hdr_to_8bit=False)
 
@@ -78,22 +61,20 @@ def read(data: bytes, name: str) -> Contents:
         dropped.THUMBNAIL: info.get("thumbnails"),
         dropped.DEPTH_MAP: info.get("depth_images"),
         dropped.GAIN_MAP: "gainmap" in auxiliaries or b"tmap" in formats.brands(data),
-        dropped.VIDEO: any(kind in (b"moov", b"mpvd") for kind, _, _ in _boxes(data)),
+        dropped.VIDEO: any(kind in (b"moov", b"mpvd") for kind, _, _ in spans(data)),
     }
     found.dropped |= {label for label, is_there in extras.items() if is_there}
-    return Contents(found, lossless=colour.get("matrix_coefficients") == _IDENTITY)
+    lossless = colour.get("matrix_coefficients") == _IDENTITY
+    halves_chroma = info.get("chroma") == 420 if name == "avif" else None
+    return Contents(found, lossless, halves_chroma=halves_chroma)
 
 
 def last_picture(encoded: bytes) -> Coded:
     """The last picture in an AVIF that libvips wrote without metadata: its alpha, if it has one."""
-    meta = _bodies(encoded, b"meta")[0][len(_VERSION_0) :]
-    length = int.from_bytes(_bodies(meta, b"iloc")[0][-4:])
-    properties = _bodies(_bodies(meta, b"iprp")[0], b"ipco")[0]
-    return Coded(encoded[-length:], _bodies(properties, b"av1C")[-1])
-
-
-def _box(kind: bytes, *parts: bytes) -> bytes:
-    return (8 + sum(map(len, parts))).to_bytes(4) + kind + b"".join(parts)
+    meta = bodies(encoded, b"meta")[0][len(_VERSION_0) :]
+    length = int.from_bytes(bodies(meta, b"iloc")[0][-4:])
+    properties = bodies(bodies(meta, b"iprp")[0], b"ipco")[0]
+    return Coded(encoded[-length:], bodies(properties, b"av1C")[-1])
 
 
 def write_avif(
@@ -101,30 +82,30 @@ def write_avif(
 ) -> bytes:
     matrix = _IDENTITY if lossless and colour.channels == 3 else _BT601
     stated = metadata.cicp or ((_UNSPECIFIED,) * 2 if metadata.icc else _SRGB)
-    colours = [_box(b"colr", b"nclx", struct.pack(">HHHB", *stated, matrix, 0x80))]
+    colours = [box(b"colr", b"nclx", struct.pack(">HHHB", *stated, matrix, 0x80))]
     if metadata.icc:
-        colours.append(_box(b"colr", b"prof", metadata.icc))
+        colours.append(box(b"colr", b"prof", metadata.icc))
     # Each item's type and name, its data, and how it refers to the first.
     items = [(b"av01\0", colour.data, b"")]
     properties = [_describe(colour, size) + colours]
     if alpha:
         items.append((b"av01\0", alpha.data, b"auxl"))
-        properties.append([*_describe(alpha, size), _box(b"auxC", _VERSION_0, _ALPHA_URN)])
+        properties.append([*_describe(alpha, size), box(b"auxC", _VERSION_0, _ALPHA_URN)])
     if metadata.exif:
         items.append((b"Exif\0", bytes(4) + exif.serialise(metadata.exif), b"cdsc"))
     items += [(b"mime\0application/rdf+xml\0", packet, b"cdsc") for packet in metadata.xmp]
 
-    file_type = _box(b"ftyp", b"avif", bytes(4), b"avifmif1miaf")
+    file_type = box(b"ftyp", b"avif", bytes(4), b"avifmif1miaf")
     data_at = len(file_type) + len(_meta(items, properties, 0)) + 8
-    payload = _box(b"mdat", *(data for _, data, _ in items))
+    payload = box(b"mdat", *(data for _, data, _ in items))
     return file_type + _meta(items, properties, data_at) + payload
 
 
 def _describe(picture: Coded, size: tuple[int, int]) -> list[bytes]:
     return [
-        _box(b"av1C", picture.configuration),
-        _box(b"ispe", _VERSION_0, struct.pack(">II", *size)),
-        _box(b"pixi", _VERSION_0, bytes([picture.channels] + [picture.bits] * picture.channels)),
+        box(b"av1C", picture.configuration),
+        box(b"ispe", _VERSION_0, struct.pack(">II", *size)),
+        box(b"pixi", _VERSION_0, bytes([picture.channels] + [picture.bits] * picture.channels)),
     ]
 
 
@@ -132,9 +113,9 @@ def _meta(items: list[tuple[bytes, bytes, bytes]], properties: list[list[bytes]]
     places, entries, references, associations = [], [], [], []
     for number, (kind, data, reference) in enumerate(items, 1):
         places.append(struct.pack(">HHHII", number, 0, 1, at, len(data)))
-        entries.append(_box(b"infe", b"\2\0\0\0", struct.pack(">HH", number, 0), kind))
+        entries.append(box(b"infe", b"\2\0\0\0", struct.pack(">HH", number, 0), kind))
         if reference:
-            references.append(_box(reference, struct.pack(">HHH", number, 1, 1)))
+            references.append(box(reference, struct.pack(">HHH", number, 1, 1)))
         at += len(data)
     first = 1
     for number, own in enumerate(properties, 1):
@@ -142,17 +123,17 @@ def _meta(items: list[tuple[bytes, bytes, bytes]], properties: list[list[bytes]]
         indices = (first | 0x80, *range(first + 1, first + len(own)))
         associations.append(struct.pack(">HB", number, len(own)) + bytes(indices))
         first += len(own)
-    return _box(
+    return box(
         b"meta",
         _VERSION_0,
-        _box(b"hdlr", _VERSION_0, bytes(4), b"pict", bytes(13)),
-        _box(b"pitm", _VERSION_0, b"\0\1"),
-        _box(b"iloc", _VERSION_0, b"\x44\0", len(items).to_bytes(2), *places),
-        _box(b"iinf", _VERSION_0, len(items).to_bytes(2), *entries),
-        _box(b"iref", _VERSION_0, *references) if references else b"",
-        _box(
+        box(b"hdlr", _VERSION_0, bytes(4), b"pict", bytes(13)),
+        box(b"pitm", _VERSION_0, b"\0\1"),
+        box(b"iloc", _VERSION_0, b"\x44\0", len(items).to_bytes(2), *places),
+        box(b"iinf", _VERSION_0, len(items).to_bytes(2), *entries),
+        box(b"iref", _VERSION_0, *references) if references else b"",
+        box(
             b"iprp",
-            _box(b"ipco", *(box for own in properties for box in own)),
-            _box(b"ipma", _VERSION_0, len(properties).to_bytes(4), *associations),
+            box(b"ipco", *(box for own in properties for box in own)),
+            box(b"ipma", _VERSION_0, len(properties).to_bytes(4), *associations),
         ),
     )

@@ -12,13 +12,15 @@ from watermark_engine.imaging.metadata.model import Metadata
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 HUFFMAN_TABLES, SCAN, QUANTISATION_TABLES = 0xC4, 0xDA, 0xDB
-_APP0, _APP1, _APP2, _APP11, _APP12, _APP13, _APP14, _COMMENT = b"\xe0\xe1\xe2\xeb\xec\xed\xee\xfe"
+_APP0, _APP1, _APP2, _APP12, _APP13, _APP14, _COMMENT = b"\xe0\xe1\xe2\xec\xed\xee\xfe"
 _FRAMES = set(range(0xC0, 0xD0)) - {HUFFMAN_TABLES, 0xC8, 0xCC}
 _DCT_FRAMES = (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
 _XMP_EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
 _ICC = b"ICC_PROFILE\0"
 _PHOTOSHOP = b"Photoshop 3.0\0"
+# A manifest store is left out, but not lost: the next manifest takes it in.
+_C2PA = b"JP"
 _ROOM = 65533
 EXIF_ROOM = _ROOM - len(exif.PREFIX)
 # Passes over stuffed bytes, restart markers and fill.
@@ -143,10 +145,8 @@ def read(jpeg: Jpeg) -> Contents:
             else:
                 found.native.append(segment(marker, body))
                 found.has_comments |= marker == _COMMENT
-        elif marker >= _APP0 and not body.startswith((_ICC, _PHOTOSHOP, b"Adobe")):
-            # A C2PA manifest store is not lost: the next manifest takes it in.
-            if not (marker == _APP11 and body.startswith(b"JP")):
-                found.dropped.add(dropped.PRIVATE_DATA)
+        elif marker >= _APP0 and not body.startswith((_ICC, _PHOTOSHOP, b"Adobe", _C2PA)):
+            found.dropped.add(dropped.PRIVATE_DATA)
     for parts in extensions.values():
         found.add_xmp(b"".join(part[4:] for part in sorted(parts)))
     found.icc = b"".join(part[2:] for part in sorted(jpeg.bodies(_APP2, _ICC))) or found.icc

@@ -17,6 +17,8 @@ _XMP = b"XML:com.adobe.xmp"
 # ImageMagick and ExifTool store other kinds of metadata as hexadecimal text.
 _RAW = b"Raw profile type "
 _CREDITS = {b"Author": exif.ARTIST, b"Copyright": exif.COPYRIGHT, b"Description": exif.DESCRIPTION}
+# ExifTool 12 skips a directory at the usual offset of 8 in a PNG that also has a C2PA manifest.
+_EXIF_AT = 10
 _MAX_INFLATED = 64_000_000
 _INCHES_PER_METRE = 39.3701
 
@@ -76,12 +78,10 @@ def _read_chunk(kind: bytes, body: bytes, found: Metadata, inflate: _Inflater) -
         found.native.append(chunk(kind, body))
     elif kind in (b"tEXt", b"zTXt"):
         text = rest if kind == b"tEXt" else inflate(rest[1:])
-        if _read_text(keyword, text, found):
-            found.native.append(chunk(kind, body))
+        _read_text(keyword, text, chunk(kind, body), found)
     elif kind == b"iTXt":
         _language, _title, text = rest[2:].split(b"\0", 2)
-        if _read_text(keyword, inflate(text) if rest[0] else text, found):
-            found.native.append(chunk(kind, body))
+        _read_text(keyword, inflate(text) if rest[0] else text, chunk(kind, body), found)
     elif kind in _KEPT:
         found.native.append(chunk(kind, body))
         if kind == b"pHYs" and body[8:] == b"\1":
@@ -91,8 +91,7 @@ def _read_chunk(kind: bytes, body: bytes, found: Metadata, inflate: _Inflater) -
         found.dropped.add(dropped.PRIVATE_DATA)
 
 
-def _read_text(keyword: bytes, text: bytes, found: Metadata) -> bool:
-    """Take in what the text holds, and say whether its chunk may stay as it is."""
+def _read_text(keyword: bytes, text: bytes, stored: bytes, found: Metadata) -> None:
     if keyword == _XMP:
         found.add_xmp(text)
     elif keyword.startswith(_RAW):
@@ -103,13 +102,12 @@ def _read_text(keyword: bytes, text: bytes, found: Metadata) -> bool:
     elif keyword.lower().startswith(b"exif:makernote"):
         found.dropped.add(dropped.MAKER_NOTES)
     elif b"gps" in keyword.lower():
-        found.dropped.add(dropped.GPS)
+        found.native_places.append(stored)
     else:
         found.has_comments |= keyword not in _CREDITS
         if keyword in _CREDITS:
             found.credits[_CREDITS[keyword]] = text
-        return True
-    return False
+        found.native.append(stored)
 
 
 def _read_raw(name: bytes, data: bytes, found: Metadata) -> None:
@@ -138,7 +136,7 @@ def write(encoded: bytes, metadata: Metadata) -> bytes:
         per_metre = (round(dots * _INCHES_PER_METRE) for dots in metadata.dpi)
         added.append(chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1)))
     if metadata.exif:
-        added.append(chunk(b"eXIf", exif.serialise(metadata.exif)))
+        added.append(chunk(b"eXIf", exif.serialise(metadata.exif, _EXIF_AT)))
     added += [chunk(b"iTXt", _XMP + bytes(5) + packet) for packet in metadata.xmp]
     if resources := photoshop.serialise(metadata.photoshop):
         text = f"\nIPTC profile\n{len(resources):8}\n{resources.hex(chr(10), -36)}\n"

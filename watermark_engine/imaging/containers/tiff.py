@@ -19,6 +19,7 @@ _CODING = {
 _RESOLUTION = (exif.X_RESOLUTION, exif.Y_RESOLUTION, exif.RESOLUTION_UNIT)
 _COMPRESSIONS = {1: "none", 5: "lzw", 6: "jpeg", 7: "jpeg", 32773: "packbits"}
 _UNSPECIFIED, _ALPHA = 0, 2
+_PALETTE, _YCBCR = 3, 6
 
 
 def _directory(data: bytes) -> tuple[Tags, bool]:
@@ -48,7 +49,9 @@ def read(data: bytes) -> Contents:
         dpi = (per_inch * across[0] / across[1], per_inch * down[0] / down[1])
         metadata.dpi = dpi if max(dpi) < 2**16 else None
     compression = _COMPRESSIONS.get(tags.number(found, _COMPRESSION, 1), "deflate")
-    if compression == "none" and tags.number(found, _BITS, 1) < 8:
+    # Packed and palette pixels come back several times as wide; transparency must come back exact.
+    widens = tags.number(found, _BITS, 1) < 8 or tags.number(found, _PHOTOMETRIC) == _PALETTE
+    if widens or (compression == "jpeg" and _EXTRA_SAMPLES in found):
         compression = "deflate"
     return Contents(metadata, lossless=compression != "jpeg", compression=compression)
 
@@ -61,8 +64,11 @@ def _check_kind(data: bytes, found: Tags) -> None:
         raise formats.unsupported(
             "a TIFF with floating-point, signed or 32-bit samples", "Save it with 8 or 16 bits."
         )
-    if tags.number(found, _PHOTOMETRIC) > 6:
-        raise formats.unsupported("a TIFF in Lab colour", "Save it as RGB, grey or CMYK.")
+    colour, is_jpeg = tags.number(found, _PHOTOMETRIC), tags.number(found, _COMPRESSION) in (6, 7)
+    # libvips would take YCbCr that is not JPEG's for RGB.
+    if colour > _YCBCR or (colour == _YCBCR and not is_jpeg):
+        kind = "a TIFF in YCbCr colour" if colour == _YCBCR else "a TIFF in Lab or sensor colour"
+        raise formats.unsupported(kind, "Save it as RGB, grey or CMYK.")
 
 
 def write(encoded: bytes, metadata: Metadata, extra_channels: int, has_alpha: bool) -> bytes:

@@ -29,7 +29,7 @@ CMYK = "CMYK colour"
 _PICTURE = re.compile(
     rb"\xff\xd8\xff(?:[\xe0-\xef][\0-\xff]{2}[A-Za-z]{2}|[\xc0\xc4\xdb\xfe][\0-\2])"
     rb"|\x89PNG\r\n|GIF8[79]a|WEBPVP8"
-    rb"|(?<![A-Za-z0-9+/])(?:/9j/|iVBORw0KGg|R0lGOD|UklGR)[A-Za-z0-9+/]{24}"
+    rb"|/9j/(?:[4-7][AQgw]|2w|/g)[A-Za-z0-9+/]{16}|iVBORw0KGg|R0lGOD[dl]h|UklGR.{6}XRUJQ"
     rb"|data:image/|(?i:ffd8ff(?:e.|db)00|89504e470d0a)"
 )
 

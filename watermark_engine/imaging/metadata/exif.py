@@ -59,8 +59,9 @@ def made_upright(source: Tags) -> Tags:
     return turned
 
 
-def serialise(source: Tags) -> bytes:
-    return tags.HEADER + tags.serialise(source, len(tags.HEADER)) if source else b""
+def serialise(source: Tags, at: int = 8) -> bytes:
+    header = b"II*\0" + at.to_bytes(4, "little")
+    return header.ljust(at, b"\0") + tags.serialise(source, at) if source else b""
 
 
 def fitted(source: Tags, room: int) -> Tags:

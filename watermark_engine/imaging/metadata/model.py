@@ -21,6 +21,8 @@ class Metadata:
     dpi: tuple[float, float] | None = None
     # Segments or chunks that mean something only in the upload's own format, in their stored form.
     native: list[bytes] = field(default_factory=list)
+    # Those of them that hold a position.
+    native_places: list[bytes] = field(default_factory=list)
     # Credits that those hold, under the EXIF tags that mean the same.
     credits: dict[int, bytes] = field(default_factory=dict)
     has_comments: bool = False
@@ -69,6 +71,8 @@ class Metadata:
         lost = set(self.dropped)
         kept = exif.cleaned(self.exif, keep_gps, lost)
         packet = xmp.cleaned(self.xmp, keep_gps, upright, lost)
+        if self.native_places and not keep_gps:
+            lost.add(dropped.GPS)
         return Metadata(
             exif=exif.made_upright(kept) if upright else kept,
             xmp=[packet] if packet else [],
@@ -76,7 +80,7 @@ class Metadata:
             icc=self.icc,
             cicp=self.cicp,
             dpi=self.dpi,
-            native=self.native,
+            native=self.native + self.native_places * keep_gps,
             credits=self.credits,
             has_comments=self.has_comments,
             dropped=lost,

@@ -21,7 +21,6 @@ _CHILDREN = {None: (EXIF, GPS), EXIF: (INTEROPERABILITY,)}
 _USER_COMMENT = 37510
 # Writers declare these as longs or shorts, but fill them with bytes.
 _BYTE_STRINGS = (700, 33723, 34377)
-HEADER = b"II*\0\x08\0\0\0"
 
 
 @dataclass(frozen=True)

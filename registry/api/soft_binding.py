@@ -1,0 +1,209 @@
+"""The C2PA Soft Binding Resolution API, with the names and status codes of specification 2.2."""
+
+import base64
+from typing import IO, Any
+
+from allauth.account.adapter import get_adapter
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import BaseParser
+from rest_framework.permissions import AllowAny
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from registry import responses
+from registry.api.access import require_scope
+from registry.api.base import Flag, Input, optional_text, returns_file
+from registry.credentials.manifests import BINDING_ALG, active_manifest
+from registry.models import Copy, Job, Scope
+from registry.services import downloads, jobs, lookups
+from registry.services.blobs import File
+from registry.services.errors import Declined, NotFound
+from registry.services.visibility import Sight, Viewer, sight
+
+DEFAULT_RESULTS = 10
+_WRONG_TYPE = ("not_a_picture", "unsupported_format")
+
+
+class UnsupportedType(Declined):
+    status = 415
+
+
+class ServiceFailure(Declined):
+    status = 500
+
+
+class ResultLimitSerializer(Input):
+    maxResults = serializers.IntegerField(min_value=1, default=DEFAULT_RESULTS)
+
+
+class BindingSerializer(Input):
+    alg = serializers.ChoiceField([BINDING_ALG])
+    value = serializers.CharField(trim_whitespace=False, help_text="As in the manifest: base64.")
+
+    def validate_value(self, text: str) -> str:
+        # A "+" that a client left unescaped in the address arrives as a space.
+        digits = text.replace(" ", "+").rstrip("=")
+        try:
+            value = base64.b64decode(digits + "=" * (-len(digits) % 4), b"-_", validate=True)
+        except ValueError:
+            raise serializers.ValidationError("This is not base64.") from None
+        return base64.b64encode(value).decode()
+
+
+class BindingQuerySerializer(BindingSerializer, ResultLimitSerializer):
+    pass
+
+
+class ContentQuerySerializer(ResultLimitSerializer):
+    alg = serializers.ChoiceField([BINDING_ALG], required=False)
+    hintAlg = optional_text("Accepted, but not used.")
+    hintValue = optional_text("Accepted, but not used.")
+
+
+class ManifestQuerySerializer(Input):
+    returnActiveManifest = Flag("Leave out the earlier manifests. False by default.")
+
+
+class ManifestMatchSerializer(serializers.Serializer):
+    manifestId = serializers.CharField(source="manifest_id")
+
+
+class ManifestMatchesSerializer(serializers.Serializer):
+    matches = ManifestMatchSerializer(many=True)
+
+
+class AlgorithmSerializer(serializers.Serializer):
+    alg = serializers.CharField()
+
+
+class AlgorithmsSerializer(serializers.Serializer):
+    watermarks = AlgorithmSerializer(many=True)
+    fingerprints = AlgorithmSerializer(many=True)
+
+
+class RawBody(BaseParser):
+    """The type comes from the bytes, so any Content-Type will do."""
+
+    media_type = "*/*"
+
+    def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
+        return {"image": stream.read()}
+
+
+class Resolution(APIView):
+    """Open to accounts, and to the public when an admin has switched that on."""
+
+    permission_classes = [AllowAny]
+
+    def viewer(self, *scopes: Scope) -> Viewer:
+        if not self.request.user.is_authenticated:
+            lookups.require_public()
+            return None
+        require_scope(self.request, scopes)
+        return self.request.user
+
+
+def _visible(viewer: Viewer, copies: QuerySet[Copy]) -> list[Copy]:
+    live = copies.filter(asset__deleted_at=None).select_related("asset__owner")
+    oldest_first = live.order_by("created_at")
+    return [copy for copy in oldest_first if sight(viewer, copy.asset) >= Sight.PUBLIC]
+
+
+def _matches(viewer: Viewer, copies: QuerySet[Copy], limit: int) -> Response:
+    return Response(ManifestMatchesSerializer({"matches": _visible(viewer, copies)[:limit]}).data)
+
+
+class ByBinding(Resolution):
+    @extend_schema(parameters=[BindingQuerySerializer], responses=ManifestMatchesSerializer)
+    def get(self, request: Request) -> Response:
+        """The manifest that has this soft binding."""
+        viewer = self.viewer(Scope.READ, Scope.LOOKUP)
+        query = BindingQuerySerializer.read(request.query_params)
+        return _matches(viewer, Copy.objects.filter(binding=query["value"]), query["maxResults"])
+
+    @extend_schema(
+        parameters=[ResultLimitSerializer],
+        request=BindingSerializer,
+        responses=ManifestMatchesSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        """The same, with the binding in the body."""
+        viewer = self.viewer(Scope.READ, Scope.LOOKUP)
+        limit = ResultLimitSerializer.read(request.query_params)["maxResults"]
+        binding = BindingSerializer.read(request.data)["value"]
+        return _matches(viewer, Copy.objects.filter(binding=binding), limit)
+
+
+class ByContent(Resolution):
+    parser_classes = [RawBody]
+
+    @extend_schema(
+        parameters=[ContentQuerySerializer],
+        request={"application/octet-stream": OpenApiTypes.BINARY, "image/*": OpenApiTypes.BINARY},
+        responses=ManifestMatchesSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        """The manifests of the copies whose watermark is in the picture sent as the body."""
+        viewer = self.viewer(Scope.LOOKUP)
+        limit = ContentQuerySerializer.read(request.query_params)["maxResults"]
+        if viewer is None:
+            lookups.admit_public(get_adapter().get_client_ip(request))
+        body: Any = request.data
+        try:
+            finding = _look_up(viewer, File("", body.get("image", b"")))
+        except Declined as error:
+            if error.code in _WRONG_TYPE:
+                raise UnsupportedType(error.code, error.detail) from None
+            raise
+        copies = Copy.objects.filter(id__in=[match["copy"] for match in finding["matches"]])
+        return _matches(viewer, copies, limit)
+
+
+def _look_up(viewer: Viewer, suspect: File) -> Any:
+    job = lookups.look_up(viewer, suspect) if viewer else lookups.look_up_publicly(suspect)
+    job = jobs.wait(job, jobs.LONGEST_WAIT_S)
+    if job.status == Job.Status.REFUSED:
+        raise Declined(job.error_code, job.error_detail)
+    if job.status != Job.Status.SUCCEEDED:
+        raise ServiceFailure("lookup_unfinished", "The lookup did not finish. Try again later.")
+    return job.finding
+
+
+class Manifest(Resolution):
+    @returns_file("application/c2pa", parameters=[ManifestQuerySerializer])
+    def get(self, request: Request, manifestId: str) -> HttpResponse:
+        """The manifest store that a copy was delivered with."""
+        viewer = self.viewer(Scope.READ, Scope.LOOKUP)
+        query = ManifestQuerySerializer.read(request.query_params)
+        # PostgreSQL refuses a NUL even in a comparison.
+        named = Copy.objects.filter(manifest_id=manifestId.replace("\0", " "))
+        if not (copies := _visible(viewer, named)):
+            raise NotFound("manifest")
+        file = downloads.manifest(viewer, copies[0])
+        if query.get("returnActiveManifest"):
+            file = File(file.name, active_manifest(file.data), file.media_type)
+        return responses.download(file)
+
+
+class SupportedAlgorithms(APIView):
+    authentication_classes = []
+    permission_classes = [AllowAny]
+
+    @extend_schema(responses=AlgorithmsSerializer)
+    def get(self, request: Request) -> Response:
+        """The soft binding algorithms that this registry resolves."""
+        return Response({"watermarks": [{"alg": BINDING_ALG}], "fingerprints": []})
+
+
+urlpatterns = [
+    path("matches/byBinding", ByBinding.as_view(), name="c2pa-by-binding"),
+    path("matches/byContent", ByContent.as_view(), name="c2pa-by-content"),
+    path("manifests/<str:manifestId>", Manifest.as_view(), name="c2pa-manifest"),
+    path("services/supportedAlgorithms", SupportedAlgorithms.as_view(), name="c2pa-algorithms"),
+]
