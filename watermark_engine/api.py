@@ -14,6 +14,7 @@ from watermark_engine.imaging.stamp import stamp
 from watermark_engine.marking.field import Fields
 from watermark_engine.memory import MemoryCatalogue
 from watermark_engine.presets import COPY_ID_BYTES, DEFAULT_PRESET, KEY_BYTES, PRESETS, PROFILE
+from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare, compare_blind
 from watermark_engine.reading.descriptors import REFERENCE_PIXELS, make_record
 from watermark_engine.reading.geometry import TURNS, turned
@@ -67,7 +68,8 @@ def mark(
     """Mark a picture. Pass `keep_reference=False` if it will be tested without its original."""
     budget = PRESETS[preset].budgets(keep_reference)[0]
     proof = Proof(key, secrets.token_bytes(COPY_ID_BYTES), PROFILE)
-    fields = Fields(_view(pixels, REFERENCE_PIXELS, MIN_SIDE), keep_reference, device)
+    view = _view(pixels, REFERENCE_PIXELS, MIN_SIDE)
+    fields = Fields.fast(view, load_profile(PROFILE, device), keep_reference)
     field, lpips = fields.within(fields.field(proof), budget)
     marked = stamp(pixels, field)
     return Marked(marked, proof.copy_id, cv2.PSNR(pixels, marked), lpips)
@@ -91,11 +93,11 @@ def detect(
     if original is None:
         square = grid.resize(view, grid.CANVAS, grid.CANVAS)
         residual = compare_blind(square, TURNS[0], device).residual
-        mask = Fields(square, False, device).mask
+        mask = Fields.fast(square, load_profile(profile, device), keep_reference=False).mask
         traces = [(turned(residual, turn), turned(mask, turn)) for turn in TURNS]
     else:
         reference = _view(original, REFERENCE_PIXELS, MIN_SIDE)
-        mask = Fields(reference, True, device).mask
+        mask = Fields.fast(reference, load_profile(profile, device), keep_reference=True).mask
         traces = [
             (compare(reference, view, placement, device).residual, mask)
             for placement in _placements(reference, mask, view)

@@ -39,10 +39,10 @@ def equalised_lift(lift: torch.Tensor) -> torch.Tensor:
     return spectra / (power + 1e-7 * power.max()).sqrt()
 
 
-def smooth_spectrum(half_plane: torch.Tensor, canvas_cycles_per_step: int) -> torch.Tensor:
-    """A noisy positive measurement over `rfft2` frequencies, smoothed, on the whole grid.
+def smooth_spectrum(half_plane: torch.Tensor) -> torch.Tensor:
+    """A noisy positive measurement by `rfft2` frequency of a canvas or part of one, on the grid.
 
-    Its logarithm is fitted by a few terms in radius and angle, the same in every quadrant.
+    It is smoothed: its logarithm is fitted by a few terms in radius and angle, the same in every quadrant.
     """
 
     def terms(vertical: torch.Tensor, horizontal: torch.Tensor) -> torch.Tensor:
@@ -51,9 +51,9 @@ def smooth_spectrum(half_plane: torch.Tensor, canvas_cycles_per_step: int) -> to
         waves = [torch.cos(turns * angle) for turns in (0, 2, 4)]
         return torch.stack([octave**power * wave for power in range(4) for wave in waves], -1)
 
+    size = len(half_plane)
     vertical, horizontal = (
-        axis * canvas_cycles_per_step
-        for axis in grid.frequencies(len(half_plane), half_plane.device)
+        f * grid.CANVAS / size for f in grid.frequencies(size, half_plane.device)
     )
     radius = torch.hypot(vertical, horizontal)
     used = (radius > BAND_EDGES[0] / 1.5) & (radius < grid.GRID / 2)

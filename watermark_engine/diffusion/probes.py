@@ -6,8 +6,11 @@ import torch
 from torch.nn import functional
 
 from watermark_engine import grid
+from watermark_engine.diffusion.denoiser import Denoiser, probe_denoiser
 from watermark_engine.diffusion.networks import Autoencoder, Lpips
+from watermark_engine.errors import Refusal
 from watermark_engine.imaging.stamp import CHANNEL_GAINS
+from watermark_engine.marking.chips import CHIP_SHAPE
 
 # Canvas pixels per latent cell.
 STRIDE = grid.CANVAS // grid.CELLS
@@ -18,12 +21,17 @@ PATCH = grid.CANVAS // 2
 # Probe sizes that move pixels by about a level, as a mark does.
 LATENT_STEP = 0.1
 PIXEL_STEP = 1.0
-# Roughness added before a gradient is taken, since exactly flat areas sit on VGG's kinks.
+# Gradients are taken about halfway to a marked picture, since flat areas sit on VGG's kinks.
 DITHER = 0.3
+TIMESTEPS = 4
 
 
 def _as_colour(change: torch.Tensor) -> torch.Tensor:
     return change.new_tensor(CHANNEL_GAINS)[:, None, None] * change
+
+
+def _middle(canvas: torch.Tensor) -> torch.Tensor:
+    return canvas[None, :, PATCH // 2 : -PATCH // 2, PATCH // 2 : -PATCH // 2]
 
 
 def probe_autoencoder(
@@ -36,8 +44,10 @@ def probe_autoencoder(
     """
     causes, effects, kept, sent = [], [], [], []
     for canvas in canvases:
-        patch = canvas[None, :, PATCH // 2 : -PATCH // 2, PATCH // 2 : -PATCH // 2]
+        patch = _middle(canvas)
         latents = autoencoder.encode(patch)
+        if latents.shape[1:] != (CHIP_SHAPE[1], PATCH // STRIDE, PATCH // STRIDE):
+            raise Refusal("unfit_checkpoint", "A basis needs 4 latent channels and a stride of 8.")
         redrawn = autoencoder.decode(latents)
 
         probe = torch.randn_like(latents)
@@ -58,13 +68,15 @@ def probe_autoencoder(
     return lift, torch.stack(kept).sum(0) / torch.stack(sent).sum(0)
 
 
-def probe_lpips(lpips: Lpips, canvas: torch.Tensor, count: int) -> torch.Tensor:
+def probe_lpips(lpips: Lpips, canvas: torch.Tensor, count: int = 1) -> torch.Tensor:
     """Random gradients g, (count, CANVAS, CANVAS), with E[<g, change>^2] = LPIPS of that change.
 
     So g's power at a place and frequency is the network's sensitivity there, and one backward
     pass samples all of them.
     """
-    change = (DITHER * torch.randn_like(canvas[0])).requires_grad_()
+    band = grid.ring(grid.CANVAS, 28, 2, canvas.device)
+    mottle = grid.planes_of(grid.spectrum_of(torch.randn_like(canvas[0])) * band)
+    change = (DITHER * mottle / mottle.std()).requires_grad_()
     layers = lpips.features((canvas + _as_colour(change))[None])
     scales = [
         (weigh.model[-1].weight / layer[0, 0].numel()).sqrt()
@@ -75,3 +87,17 @@ def probe_lpips(lpips: Lpips, canvas: torch.Tensor, count: int) -> torch.Tensor:
         directions = [s * torch.randn_like(layer) for s, layer in zip(scales, layers, strict=True)]
         gradients.append(torch.autograd.grad(layers, change, directions, retain_graph=True)[0])
     return torch.stack(gradients)
+
+
+def probe_unet(autoencoder: Autoencoder, denoiser: Denoiser, canvas: torch.Tensor) -> torch.Tensor:
+    """Gradients like those of `probe_lpips`, of the predicted noise at each of several timesteps."""
+    patch = _middle(canvas)
+    change = torch.zeros_like(patch[0, 0]).requires_grad_()
+    scale = autoencoder.network.config.scaling_factor
+    latents = scale * autoencoder.encode(patch + _as_colour(change))
+    return torch.stack(
+        [
+            torch.autograd.grad(latents, change, in_latents, retain_graph=True)[0]
+            for in_latents in probe_denoiser(denoiser, latents, denoiser.timesteps(TIMESTEPS))
+        ]
+    )

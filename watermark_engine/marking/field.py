@@ -1,5 +1,6 @@
 """The luma field that marks a copy: its proof and serial, masked and scaled."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,41 +9,51 @@ import torch
 from watermark_engine import grid
 from watermark_engine.marking.chips import chips_of
 from watermark_engine.marking.mask import make_mask
-from watermark_engine.marking.serial import spell, symbol_plane, symbol_scores
+from watermark_engine.marking.serial import SYMBOLS, VALUES, spell, symbol_plane, symbol_scores
 from watermark_engine.marking.strength import Meter, strongest
-from watermark_engine.presets import PROFILE, Budget
-from watermark_engine.profiles import load_profile
+from watermark_engine.presets import Budget
+from watermark_engine.profiles import Profile
 from watermark_engine.reading.serials import evened
 from watermark_engine.records import Proof
 
-# The serial's share of the high band's power. It finds a copy; only the proof can prove it.
-SERIAL_SHARE = 0.5
+# The serial's share of the high band's power, with a reference and without. It finds a copy, but
+# only the proof can prove it.
+SERIAL_SHARE = 0.65
+BLIND_SERIAL_SHARE = 0.3
 # About the RMS, in levels, of a mark that carries a serial.
 USUAL_SCALE = 0.8
 
 
+@dataclass(frozen=True)
 class Fields:
     """Makes the fields for one picture, doing once what does not depend on the copy."""
 
-    def __init__(self, view: np.ndarray, keep_reference: bool, device: str) -> None:
-        self._canvas = grid.canvas_of(view, device)
-        profile = load_profile(PROFILE, self._canvas.device)
-        sensitivity = profile.visibility.sensitivity(self._canvas)
-        self.mask = make_mask(profile, sensitivity, not keep_reference, min(view.shape[:2]))
-        self.meter = Meter(view, sensitivity)
-        self._amplitudes = grid.spread(self.mask, grid.GRID)
+    canvas: torch.Tensor
+    profile: Profile
+    keep_reference: bool
+    mask: torch.Tensor
+    meter: Meter
+
+    @classmethod
+    def fast(cls, view: np.ndarray, profile: Profile, keep_reference: bool) -> "Fields":
+        """With the mask and the meter that the closed-form estimate gives."""
+        canvas = grid.canvas_of(view, profile.device)
+        sensitivity = profile.visibility.sensitivity(canvas)
+        mask = make_mask(profile, sensitivity, not keep_reference, min(view.shape[:2]))
+        return cls(canvas, profile, keep_reference, mask, Meter(view, sensitivity))
 
     def field(
         self, proof: Proof, serial: int | None = None, serial_secret: bytes = b""
     ) -> torch.Tensor:
         """A field on the canvas, with a power of about one."""
-        device = self._canvas.device
-        bands = load_profile(proof.profile, device).lift(chips_of(proof, device))
+        if proof.profile != self.profile.number:
+            raise ValueError(f"These fields are of profile {self.profile.number}.")
+        bands = self.profile.lift(chips_of(proof, self.profile.device))
         if serial is not None:
             detail, serial_gain = self._host
             amounts = spell(serial, symbol_scores(detail, serial_secret) / serial_gain)
-            spelt = symbol_plane(amounts, serial_secret) * grid.GRID
-            bands[-1] = (1 - SERIAL_SHARE) ** 0.5 * bands[-1] + SERIAL_SHARE**0.5 * spelt
+            bands[-1] *= (1 - self._serial_share) ** 0.5
+            bands[-1] += symbol_plane(amounts, serial_secret) * grid.GRID * self._serial_share**0.5
         return self._masked(bands)
 
     def within(self, field: torch.Tensor, budget: Budget) -> tuple[torch.Tensor, float]:
@@ -50,18 +61,22 @@ class Fields:
         scale, lpips = strongest(field, self.meter, budget)
         return scale * field, lpips
 
+    @property
+    def _serial_share(self) -> float:
+        return SERIAL_SHARE if self.keep_reference else BLIND_SERIAL_SHARE
+
     def _masked(self, bands: torch.Tensor) -> torch.Tensor:
-        on_grid = grid.spectrum_of((bands * self._amplitudes).sum(0))
+        on_grid = grid.spectrum_of((bands * grid.spread(self.mask, grid.GRID)).sum(0))
         return grid.planes_of(grid.regrid(on_grid, grid.CANVAS))
 
     @cached_property
     def _host(self) -> tuple[torch.Tensor, float]:
         """What a reader of serials sees in the unmarked picture, and how far a serial moves it."""
-        amounts = self._canvas.new_zeros(4, 256)
-        amounts[:, 0] = 0.5
+        amounts = self.canvas.new_zeros(SYMBOLS, VALUES)
+        amounts[:, 0] = SYMBOLS**-0.5
         trial = symbol_plane(amounts, b"")
-        bands = torch.zeros_like(self._amplitudes)
-        bands[-1] = trial * grid.GRID * SERIAL_SHARE**0.5 * USUAL_SCALE
-        detail = evened(self._canvas)
-        moved = evened(self._canvas + self._masked(bands)) - detail
+        bands = trial.new_zeros(len(self.mask), grid.GRID, grid.GRID)
+        bands[-1] = trial * grid.GRID * self._serial_share**0.5 * USUAL_SCALE
+        detail = evened(self.canvas)
+        moved = evened(self.canvas + self._masked(bands)) - detail
         return detail, max((moved * trial).sum().item(), 1e-6)

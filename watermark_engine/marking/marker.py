@@ -8,7 +8,8 @@ from watermark_engine.imaging.decoding import Picture, decode_suspect
 from watermark_engine.imaging.formats import Delivery
 from watermark_engine.imaging.rendering import Rendition, render
 from watermark_engine.marking.field import Fields
-from watermark_engine.presets import PRESETS
+from watermark_engine.presets import PRESETS, PROFILE
+from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare, compare_blind
 from watermark_engine.reading.descriptors import REFERENCE_PIXELS, decode_reference, make_record
 from watermark_engine.reading.geometry import TURNS
@@ -47,7 +48,7 @@ class Marker:
         self._delivery = delivery
         self._device = device
         self._view = picture.view(REFERENCE_PIXELS)
-        self._fields = Fields(self._view, keep_reference, device)
+        self._fields = Fields.fast(self._view, load_profile(PROFILE, device), keep_reference)
 
     @cached_property
     def record(self) -> AssetRecord:

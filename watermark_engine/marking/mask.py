@@ -8,13 +8,13 @@ from watermark_engine.profiles import Profile
 
 # Each band's share of the power where the picture hides anything. With no reference the picture
 # itself is the noise, and it is weakest in the high band.
-BAND_SHARES = (0.3, 0.4, 0.3)
+BAND_SHARES = (0.35, 0.42, 0.23)
 BLIND_BAND_SHARES = (0.05, 0.3, 0.65)
 # The LPIPS per unit of squared error at which a preset's two budgets run out together.
 LPIPS_PER_POWER = 0.009
 # The sensitivities at which the mask may fall to half. The upper one makes it favour texture even
 # when LPIPS is to spare; the lower keeps a floor in flat areas.
-KNEE_RANGE = (0.002, 0.05)
+KNEE_RANGE = (0.001, 0.05)
 # Eyes see slow mottle in a sky that VGG does not, so the low band shies from where the middle
 # band would show, by this share of its sensitivity.
 MOTTLE = 0.15

@@ -13,8 +13,10 @@ import torch
 from watermark_engine import grid
 
 OCTAVES = (8, 16, 32, 64, 128, 256)
+# The sizes at which a picture's contrast is taken.
+SCALES = (512, 256, 128, 64, 32)
 # Widths, in cells, of the neighbourhoods whose contrast counts: VGG's layers see ever further.
-NEIGHBOURHOODS = (0.7, 2.5, 8.0)
+NEIGHBOURHOODS = (2.0, 7.0)
 # Power in levels squared below which a place counts as flat: about that of 8-bit rounding.
 FLAT_POWER = 0.02
 
@@ -32,18 +34,33 @@ def octave_powers(spectrum: torch.Tensor) -> torch.Tensor:
     return torch.stack([grid.pool(grid.planes_of(band).square_()) for band in bands])
 
 
+def _contrasts(luma: torch.Tensor) -> torch.Tensor:
+    """Three log powers of a plane's slope, by cell: typical, mean, and across the main direction.
+
+    The first tells flat areas between lines from texture, and the last tells straight edges.
+    """
+    down, across = torch.gradient(luma)
+    products = torch.stack([down.square(), across.square(), down * across])
+    size = min(len(luma), grid.CELLS)
+    typical = grid.pool((products[0] + products[1] + FLAT_POWER).log_(), size)
+    vertical, horizontal, mixed = grid.smooth(grid.pool(products, size), 0.6)
+    mean = (vertical + horizontal) / 2
+    weakest = (mean - torch.hypot((vertical - horizontal) / 2, mixed)).clamp(min=0)
+    powers = torch.stack([typical, (mean + FLAT_POWER).log(), (weakest + FLAT_POWER).log()])
+    return grid.spread(powers, grid.CELLS)
+
+
 def appearance(canvas: torch.Tensor) -> torch.Tensor:
     """What sensitivity is predicted from: (CELLS, CELLS, features)."""
-    powers = octave_powers(grid.edge_free_spectrum(grid.luma(canvas)))
-    contrast = torch.log(grid.smooth(powers, NEIGHBOURHOODS[0]) + FLAT_POWER)
-    context = [grid.smooth(contrast, width) for width in NEIGHBOURHOODS[1:]]
-    strongest = torch.log(grid.smooth(powers.sum(0, keepdim=True), NEIGHBOURHOODS[1]) + FLAT_POWER)
+    luma = grid.luma(canvas)
+    local = torch.cat([_contrasts(grid.pool(luma, size)) for size in SCALES])
+    context = [grid.smooth(local, width) for width in NEIGHBOURHOODS]
     colour = grid.pool(canvas)
     chroma = colour - colour.mean(0)
     colour_contrast = (chroma - grid.smooth(chroma, 1.5)).square().sum(0, keepdim=True)
     colourful = torch.log(grid.smooth(colour_contrast, 1.5) + FLAT_POWER)
-    contrasts = torch.cat([contrast, *context, strongest, colourful]) / 3
-    return torch.cat([contrasts, colour / 64 - 2]).permute(1, 2, 0)
+    tone = torch.stack([colour.mean(0) / 64 - 2, chroma.square().sum(0).sqrt() / 64])
+    return torch.cat([torch.cat([local, *context, colourful]) / 3, tone]).permute(1, 2, 0)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """The shipped profiles: each is a basis, with a card that says how it was built."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
-from pathlib import Path
 
 import torch
-from safetensors.torch import load, save_file
+from safetensors.torch import load, save
 
 from watermark_engine import grid
 from watermark_engine.marking.visibility import Formula
@@ -17,9 +16,17 @@ STRIDE = grid.GRID // grid.CELLS
 
 @dataclass(frozen=True)
 class Profile:
+    number: int
     # What one chip adds to the luma on the grid: (bands, latent channels, size, size).
     kernels: torch.Tensor
     visibility: Formula
+    # What the kernels were shaped from: the decoder's mean response, and merit by frequency.
+    decoder_lift: torch.Tensor
+    merit: torch.Tensor
+
+    @property
+    def device(self) -> torch.device:
+        return self.kernels.device
 
     @cached_property
     def _spectra(self) -> torch.Tensor:
@@ -45,13 +52,34 @@ class Profile:
         responses = torch.fft.irfft2(torch.fft.rfft2(fields)[:, None] * self._spectra.conj())
         return responses[..., ::STRIDE, ::STRIDE]
 
-    def save(self, path: Path) -> None:
-        tensors = {"kernels": self.kernels.half(), **asdict(self.visibility)}
-        save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, path)
+    def pack(self) -> bytes:
+        large = {name: getattr(self, name).half() for name in ("kernels", "decoder_lift", "merit")}
+        tensors = large | vars(self.visibility)
+        return save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+
+    @classmethod
+    def unpack(cls, number: int, packed: bytes, device: str | torch.device) -> "Profile":
+        tensors = {name: tensor.float().to(device) for name, tensor in load(packed).items()}
+        kernels, lift, merit = (tensors.pop(name) for name in ("kernels", "decoder_lift", "merit"))
+        return cls(number, kernels, Formula(**tensors), lift, merit)
+
+
+_installed: dict[int, bytes] = {}
+
+
+def is_shipped(number: int) -> bool:
+    return files(__name__).joinpath(f"{number}.safetensors").is_file()
+
+
+def install_profile(number: int, packed: bytes) -> None:
+    """Make an operator's own profile known to this process. A number never changes its meaning."""
+    if is_shipped(number) or _installed.setdefault(number, packed) != packed:
+        raise ValueError(f"There is another profile {number} already.")
 
 
 @cache
 def load_profile(number: int, device: str | torch.device = "cpu") -> Profile:
-    stored = load(files(__name__).joinpath(f"{number}.safetensors").read_bytes())
-    tensors = {name: tensor.float().to(device) for name, tensor in stored.items()}
-    return Profile(tensors.pop("kernels"), Formula(**tensors))
+    packed = (
+        _installed.get(number) or files(__name__).joinpath(f"{number}.safetensors").read_bytes()
+    )
+    return Profile.unpack(number, packed, device)

@@ -1,5 +1,6 @@
 """What is kept of an asset, as bytes and as arrays."""
 
+import hashlib
 from dataclasses import dataclass
 
 import cv2
@@ -32,6 +33,8 @@ class Descriptors:
     sketch: np.ndarray
     features: Features
     mask: torch.Tensor
+    # Of the view. Assets with equal descriptors share a residual, so their references must be equal.
+    digest: bytes
 
     def pack(self) -> bytes:
         geometry = np.stack([self.features.places, self.features.frames], 1).astype(np.complex64)
@@ -42,6 +45,7 @@ class Descriptors:
             "frames": geometry[:, 1:].copy().view(np.float32).astype(np.float16),
             "codes": np.ascontiguousarray(self.features.codes),
             "mask": (self.mask.sqrt() / MASK_STEP).round().clamp(max=255).byte().cpu().numpy(),
+            "digest": np.frombuffer(self.digest, np.uint8),
         }
         return VERSION + save(arrays)
 
@@ -60,6 +64,7 @@ class Descriptors:
             arrays["sketch"].astype(np.float32),
             Features(places, frames, arrays["codes"]),
             (torch.from_numpy(arrays["mask"].astype(np.float32)) * MASK_STEP).square(),
+            arrays["digest"].tobytes(),
         )
 
 
@@ -88,5 +93,6 @@ def make_record(view: np.ndarray, mask: torch.Tensor, keep_reference: bool) -> A
     """The record of an unmarked view of at most `REFERENCE_PIXELS`."""
     grey = grey_of(view)
     features = detect(grey, FEATURE_PIXELS, FEATURE_COUNT)
-    descriptors = Descriptors((len(grey), grey.shape[1]), sketch_of(grey), features, mask)
+    digest = hashlib.sha256(view.tobytes() + bytes([keep_reference])).digest()
+    descriptors = Descriptors((len(grey), grey.shape[1]), sketch_of(grey), features, mask, digest)
     return AssetRecord(descriptors.pack(), _encode_reference(view) if keep_reference else None)

@@ -17,7 +17,7 @@ ORIENTED_FROM = 30
 DIRECTIONS = 4
 # How many independent values a local noise estimate rests on: fewer follow edges more closely.
 # With no reference the noise is the picture itself, which changes far more abruptly.
-NOISE_SAMPLES = 16
+NOISE_SAMPLES = 30
 BLIND_NOISE_SAMPLES = 4
 GAIN_SAMPLES = 30
 # How far the detail kept in one place is expected to stray from the picture's mean, as a variance.
