@@ -1,8 +1,9 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install
 
-.PHONY: run test lint
+.PHONY: run test lint baselines
 
 run: .venv/.run
 	$(BIN)/nullguard up --port $(PORT)
@@ -16,13 +17,20 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+baselines: .venv/.baselines
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.run: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable .
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable ".[dev,evaluate]"
+.venv/.baselines: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable ".[baselines]"
+	$(INSTALL) --no-deps invisible-watermark==0.2.0
 	touch $@ .venv/.run
+
+.venv/.dev: .venv/.baselines
+	$(INSTALL) --editable ".[dev]"
+	touch $@

@@ -60,4 +60,4 @@ class Transport(virtual.Transport):
     polling_interval = 0.01
     driver_type = "sql"
     driver_name = "sqlite"
-    connection_errors = (*virtual.Transport.connection_errors, sqlite3.OperationalError)
+    connection_errors = (sqlite3.OperationalError,)

@@ -1,6 +1,7 @@
 """How a request that fails is answered: one JSON shape under /api/, and a page elsewhere."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -8,6 +9,8 @@ from django.shortcuts import render
 from django.views import defaults
 
 from registry.services.errors import Declined, NotFound, Throttled, TooLarge
+
+DRAIN_BYTES = 2**20
 
 
 def respond(request: HttpRequest, error: Declined) -> HttpResponse:
@@ -53,7 +56,12 @@ class DeclineMiddleware:
         if not length and "Transfer-Encoding" in request.headers:
             # Django would read such a request as empty.
             return respond(request, Declined("length_required", "Send a Content-Length header."))
-        return self.get_response(request)
+        response = self.get_response(request)
+        # The server drops a connection with a body left unread, which fails the client's next call.
+        with suppress(OSError):
+            while request.read(DRAIN_BYTES):
+                pass
+        return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return respond(request, error) if isinstance(error, Declined) else None

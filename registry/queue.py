@@ -1,7 +1,6 @@
 """The Celery application. A message holds a job's id and nothing else: the row is the truth."""
 
 from celery import Celery
-from django.conf import settings
 
 RUN_JOB = "nullguard.run_job"
 # Workers take from each queue in turn, so a large batch of marks does not hold up a lookup.
@@ -13,8 +12,8 @@ app = Celery("nullguard", fixups=[])
 app.conf.update(
     accept_content=["json"],
     broker_connection_retry_on_startup=True,
-    broker_transport=None if settings.BROKER_URL else "registry.broker:Transport",
-    broker_url=settings.BROKER_URL or None,
+    broker_transport="registry.broker:Transport",
+    broker_url="localhost",
     task_ignore_result=True,
     worker_enable_remote_control=False,
     worker_prefetch_multiplier=1,

@@ -20,6 +20,7 @@ class Server(BaseApplication):
             "bind": f"fd://{sys.argv[1]}",
             "worker_class": "gthread",
             "threads": THREADS,
+            "limit_request_line": 8190,
             "timeout": 300,
             "graceful_timeout": 3,
             "loglevel": "warning",

@@ -23,7 +23,6 @@ ORGANISATION = env.str("ORGANISATION", default="NullGuard registry")
 DEVICE = env.str("DEVICE", default="cpu")
 TRUST_ANCHORS = env.str("TRUST_ANCHORS", default="")
 TIMESTAMP_URL = env.str("TIMESTAMP_URL", default="")
-BROKER_URL = env.str("BROKER_URL", default="")
 
 MAX_UPLOAD_BYTES = min(env.int("MAX_UPLOAD_BYTES", default=MAX_BYTES), MAX_BYTES)
 MAX_PUBLIC_UPLOAD_BYTES = env.int("MAX_PUBLIC_UPLOAD_BYTES", default=25_000_000)

@@ -16,7 +16,11 @@ class Schema(AutoSchema):
     def _get_response_bodies(self, direction: Any = "response") -> Any:
         error = self._get_response_for_code(ErrorSerializer, "4XX", ["application/json"])
         error["description"] = "The request was declined."
-        return {"4XX": error} | super()._get_response_bodies(direction)
+        too_long = {
+            "description": "The address is over 8 KB, so the HTTP server answered for the API.",
+            "content": {"text/html": {}},
+        }
+        return {"4XX": error, "414": too_long} | super()._get_response_bodies(direction)
 
     def get_override_parameters(self) -> list[Any]:
         filters = getattr(self.view, "filters", None)

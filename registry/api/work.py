@@ -5,7 +5,6 @@ from typing import Any
 from uuid import UUID
 
 from allauth.account.adapter import get_adapter
-from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -51,7 +50,7 @@ class UploadField(serializers.FileField):
             raise Declined("invalid", f"{self.field_name}: Send one file in each request.")
         return super().get_value(dictionary)
 
-    def to_internal_value(self, data: UploadedFile) -> Any:
+    def to_internal_value(self, data: Any) -> Any:
         upload = super().to_internal_value(data)
         return File(upload.name or "", upload.read())
 

@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from io import TextIOWrapper
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 from rich.console import Console
@@ -154,6 +155,8 @@ class Batch:
             disable=not console.is_terminal,
             redirect_stdout=sys.stdout.isatty(),
         )
+        # A name that the terminal cannot show must not end a run.
+        cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")
         results, pool = [], ThreadPoolExecutor(jobs)
         try:
             with progress:

@@ -79,7 +79,7 @@ def local_client(username: str | None = None) -> Iterator[Client]:
     token, secret = tokens.create(user, "command line", tokens.scopes_for(user), days=7)
     try:
         with Supervisor(needed) as supervisor:
-            transport = httpx.WSGITransport(get_wsgi_application())  # type: ignore[arg-type]
+            transport = httpx.WSGITransport(get_wsgi_application())
             supervisor.wait_until_ready()
             yield Client("http://localhost", secret, transport)
     finally:

@@ -42,7 +42,7 @@ class Child:
             # -P keeps a `workers` or `registry` in the current folder from being run instead.
             [sys.executable, "-P", "-m", self.module, *self.arguments],
             stdin=subprocess.PIPE,
-            stdout=sys.__stderr__,
+            stdout=subprocess.DEVNULL,
             env={**self.environment, **os.environ, lifeline.VARIABLE: "1"},
             pass_fds=self.descriptors,
             # Ctrl-C then reaches only the supervisor, which stops its children in good order.

@@ -1,7 +1,5 @@
 """Users, and the secrets that stand for them."""
 
-from typing import ClassVar
-
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
@@ -35,7 +33,7 @@ class User(Record, AbstractBaseUser):
     # Gives the public answer for every one of this user's assets, whatever each one says.
     list_all = models.BooleanField(default=False)
 
-    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+    objects = BaseUserManager()
     USERNAME_FIELD = "username"
 
     class Meta:

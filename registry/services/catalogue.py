@@ -1,6 +1,7 @@
 """The registry's rows, as the engine's lookup asks for them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from uuid import UUID
 
 from registry.models import Asset, Copy, Key
 from registry.services import blobs, keys
@@ -19,7 +20,7 @@ class Catalogue:
         }
 
     def proofs(self, asset: str) -> Mapping[str, Proof]:
-        copies = Copy.objects.filter(asset=asset, asset__deleted_at=None)
+        copies = Copy.objects.filter(asset=UUID(asset), asset__deleted_at=None)
         rows = list(copies.values_list("id", "key", "profile"))
         used = Key.objects.filter(id__in={key for _, key, _ in rows})
         secrets = {key.id: keys.unwrap(key) for key in used}
@@ -27,7 +28,8 @@ class Catalogue:
 
     def assets_with_serials(self, serials: Sequence[int]) -> Mapping[int, str]:
         copies = Copy.objects.filter(serial__in=serials, asset__deleted_at=None)
-        return {serial: str(asset) for serial, asset in copies.values_list("serial", "asset")}
+        found = dict(copies.values_list("serial", "asset"))
+        return {serial: str(found[serial]) for serial in serials if serial in found}
 
 
 def assets_named_by(binding: str | None) -> list[str]:

@@ -1,5 +1,8 @@
 """Why a request was declined. `code` is for programs; `detail` tells a person the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from watermark_engine.errors import Refusal
 
 
@@ -44,6 +47,15 @@ class Throttled(Declined):
     def __init__(self, detail: str, retry_after: int) -> None:
         super().__init__("throttled", detail)
         self.retry_after = retry_after
+
+
+@contextmanager
+def declining() -> Iterator[None]:
+    """For the engine's checks that are light enough to make before there is a job."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Declined(refusal.code, refusal.detail) from None
 
 
 class SetupError(Exception):

@@ -3,10 +3,10 @@
 import os
 import socket
 from datetime import datetime, timedelta
-from typing import TypedDict
+from typing import TypedDict, cast
 from uuid import UUID
 
-from django.db.models import Count, Min, Q, QuerySet, Sum
+from django.db.models import Count, F, Min, Q, QuerySet, Sum
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 
@@ -102,13 +102,12 @@ def usage(admin: User) -> Usage:
     recent = Job.objects.filter(
         status=Job.Status.SUCCEEDED, created_at__gte=since - timedelta(days=USAGE_DAYS - 1)
     )
-    counts = {
-        "marks": Count("id", filter=Q(kind=Job.Kind.MARK)),
-        "lookups": Count("id", filter=Q(kind=Job.Kind.LOOKUP)),
-    }
-    daily = recent.values_list(TruncDate("created_at")).annotate(**counts)
-    by_day = {day: (marks, lookups) for day, marks, lookups in daily}
-    by_user = recent.exclude(user=None).values_list("user", "user__username").annotate(**counts)
+    marks = Count("id", filter=Q(kind=Job.Kind.MARK))
+    lookups = Count("id", filter=Q(kind=Job.Kind.LOOKUP))
+    daily = recent.values(day=TruncDate("created_at")).annotate(marks=marks, lookups=lookups)
+    by_day = {row["day"]: row for row in daily}
+    by_user = recent.exclude(user=None).values("user", username=F("user__username"))
+    busiest = by_user.annotate(marks=marks, lookups=lookups).order_by("-marks", "-lookups")
     return {
         "users": User.objects.filter(is_active=True).count(),
         "active_keys": Key.objects.filter(status=Key.Status.ACTIVE).count(),
@@ -116,14 +115,8 @@ def usage(admin: User) -> Usage:
         "copies": Copy.objects.filter(asset__deleted_at=None).count(),
         "stored_bytes": Blob.objects.aggregate(total=Sum("size"))["total"] or 0,
         "days": [
-            {"day": day.isoformat(), "marks": marks, "lookups": lookups}
+            cast(DayUsage, {"marks": 0, "lookups": 0, **by_day.get(day, {}), "day": str(day)})
             for day in days
-            for marks, lookups in [by_day.get(day, (0, 0))]
         ],
-        "busiest": [
-            {"user": user, "username": username, "marks": marks, "lookups": lookups}
-            for user, username, marks, lookups in by_user.order_by("-marks", "-lookups")[
-                :BUSIEST_USERS
-            ]
-        ],
+        "busiest": cast(list[UserUsage], list(busiest[:BUSIEST_USERS])),
     }

@@ -35,7 +35,7 @@ def invite(
 @transaction.atomic
 def invite_first_admin() -> str | None:
     """A new link's path, for as long as no admin can sign in."""
-    Invitation.objects.filter(invited_by=None, user=None).delete()
+    _first_admin_links().delete()
     admins = User.objects.filter(role=Role.ADMIN, is_active=True)
     if admins.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists():
         return None
@@ -95,7 +95,13 @@ def accept(token: str, username: str, password: str) -> User:
         Authenticator.objects.filter(user=user).delete()
         audit.record(user, Action.INVITATION_ACCEPTED, invitation.id)
         invitation.delete()
+        if user.is_admin:
+            _first_admin_links().delete()
     return user
+
+
+def _first_admin_links() -> QuerySet[Invitation]:
+    return Invitation.objects.filter(invited_by=None, user=None)
 
 
 def _open() -> QuerySet[Invitation]:

@@ -16,9 +16,8 @@ from registry import queue
 from registry.models import Blob, Job, User
 from registry.services import blobs, text
 from registry.services.blobs import File
-from registry.services.errors import Conflict, Declined, NotFound, TooLarge
+from registry.services.errors import Conflict, NotFound, TooLarge, declining
 from registry.services.visibility import Sight, find, require
-from watermark_engine.errors import Refusal
 from watermark_engine.imaging.formats import identify
 
 LONGEST_WAIT_S = 60
@@ -56,10 +55,8 @@ def _screen(data: bytes) -> None:
     """Decline what the length and the first bytes already rule out. Only workers decode."""
     if len(data) > settings.MAX_UPLOAD_BYTES:
         raise TooLarge(settings.MAX_UPLOAD_BYTES)
-    try:
+    with declining():
         identify(data)
-    except Refusal as refusal:
-        raise Declined(refusal.code, refusal.detail) from None
 
 
 def _repeated(job: Job) -> Job | None:

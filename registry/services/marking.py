@@ -10,7 +10,7 @@ from registry.credentials.manifests import Declarations
 from registry.models import Asset, Job, User
 from registry.services import jobs, keys, text
 from registry.services.blobs import File
-from registry.services.errors import Declined, Gone
+from registry.services.errors import Declined, Gone, declining
 from registry.services.recipients import tidy
 from registry.services.visibility import Sight, require
 from watermark_engine.imaging.formats import OUTPUT_FORMATS, Delivery
@@ -113,12 +113,8 @@ def _checked(options: Options) -> Options:
     ):
         if value and value not in choices:
             raise Declined("invalid", f"The {name} must be one of {', '.join(choices)}.")
-    if not options.keep_reference and not PRESETS[options.preset].carries_serial:
-        raise Declined(
-            "reference_needed",
-            f"A {options.preset} mark can only be read against a reference."
-            " Keep the reference, or choose a stronger preset.",
-        )
+    with declining():
+        PRESETS[options.preset].budgets(options.keep_reference)
     if options.ai_system and not options.ai:
         raise Declined("invalid", "Say whether the AI system generated or edited the picture.")
     return replace(

@@ -30,6 +30,8 @@ HEADINGS = (
     *("customer", "customername", "outlet", "publication", "agency", "contact"),
     *("email", "emailaddress"),
 )
+# The "sep=;" that Excel reads above a table, and the fences around text copied from a chat.
+NOT_ROWS = re.compile(r'\A"?sep=.?"?(?=[\r\n])|^```\w*\r?$', re.MULTILINE)
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -123,8 +125,8 @@ def _read(content: str, column: str, tabular: str) -> list[str]:
 
 
 def _table(content: str, delimiter: str, strict: bool = False) -> Table:
-    # Excel writes "sep=;" above a table. The line stays, blank, so that line numbers hold.
-    content = re.sub(r'\A\ufeff*("?sep=.?"?(?=[\r\n]))?', "", content)
+    # The lines stay, blank, so that line numbers hold.
+    content = NOT_ROWS.sub("", content)
     reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, strict=strict)
     rows, line = [], 1
     try:

@@ -2,9 +2,12 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from functools import reduce
+from operator import or_
 
 from django.contrib.sessions.models import Session
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from registry.models import Invitation, Job, Worker
@@ -39,11 +42,13 @@ def _end_expired_leases() -> None:
 
 
 def _resend_messages() -> None:
-    """Busy workers explain a waiting job, so only an idle one is a reason to send again."""
+    """Busy workers explain a waiting job. An idle worker does not, nor a later job running."""
     now = timezone.now()
-    idle = health.live_workers().count() - Job.objects.filter(status=Job.Status.RUNNING).count()
+    running = list(Job.objects.filter(status=Job.Status.RUNNING).only("kind", "created_at"))
     waiting = Job.objects.filter(status=Job.Status.QUEUED, due_at__lte=now)
-    if idle > 0:
-        for job in waiting.order_by("created_at").only("kind"):
-            jobs.nudge(job)
-            waiting.filter(id=job.id).update(due_at=now + jobs.RESEND_AFTER)
+    if health.live_workers().count() <= len(running):
+        overtaken = [Q(kind=job.kind, created_at__lt=job.created_at) for job in running]
+        waiting = waiting.filter(reduce(or_, overtaken, Q(pk__in=[])))
+    for job in waiting.order_by("created_at").only("kind"):
+        jobs.nudge(job)
+        waiting.filter(id=job.id).update(due_at=now + jobs.RESEND_AFTER)

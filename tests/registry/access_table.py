@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
 
+from registry.credentials.manifests import BINDING_ALG
 from registry.models import Copy, Scope
 from registry.services import invitations, keys, tokens, users
-from tests.registry.support import finish
+from tests.registry.support import finish, result_of
 
 VIEWERS = ("anonymous", "outsider", "owner", "investigator", "admin")
 
@@ -46,12 +48,16 @@ class World:
         self.picture, self.new_picture = new_picture(), new_picture
         self.user, self.key, self.batch = owner.id, str(owner.key.id), str(uuid.uuid4())
         job = owner.job("marks/", self.picture, recipient="Acme", batch=self.batch)
-        (copy,) = job["result"]["copies"]
+        (copy,) = result_of(job)["copies"]
         self.mark_job, self.asset, self.copy = job["id"], copy["asset"], copy["id"]
         self.marked = owner.download(copy)
         self.lookup_job = owner.job("lookups/", self.marked)["id"]
         row = Copy.objects.get(id=self.copy)
         self.binding, self.manifest_id = row.binding, row.manifest_id
+
+    def request(self, row):
+        url = reverse(row.name, args=[self.resolve(value) for value in row.args])
+        return url, {name: self.resolve(value) for name, value in row.data.items()}
 
     def resolve(self, value):
         named = isinstance(value, str) and value.startswith("@")
@@ -122,6 +128,11 @@ API_ROWS = [
     Row("api:public-lookup-detail", "GET", (404,) * 5, ("@lookup_job",)),
     Row("api:public-lookup-report", "GET", EVERYONE, ("@public_job",)),
     Row("api:public-lookup-report", "GET", (404,) * 5, ("@lookup_job",)),
+    Row("api:c2pa-algorithms", "GET", EVERYONE),
+    Row("api:c2pa-by-binding", "GET", EVERYONE, data={"alg": BINDING_ALG, "value": "@binding"}),
+    Row("api:c2pa-by-binding", "POST", EVERYONE, data={"alg": BINDING_ALG, "value": "@binding"}),
+    Row("api:c2pa-by-content", "POST", (415,) * 5),
+    Row("api:c2pa-manifest", "GET", (404, 404, OK, OK, OK), ("@manifest_id",)),
     Row("api:asset-list", "GET", SIGNED_IN),
     Row("api:asset-detail", "GET", SEES_THE_ASSET, ("@asset",)),
     Row("api:asset-detail", "PATCH", CONTROLS_THE_ASSET, ("@asset",), {"listed": False}),

@@ -8,8 +8,8 @@ import json
 import pytest
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
-from tests.browser.access_rows import PAGE_ROWS
 
+from tests.browser.access_rows import PAGE_ROWS
 from tests.registry.access_table import API_ROWS, OK, VIEWERS, World
 
 ROWS = API_ROWS + PAGE_ROWS
@@ -29,8 +29,7 @@ def status(row, world, person):
     client = Client(SERVER_NAME="localhost")
     if person:
         client.force_login(person.user)
-    url = reverse(row.name, args=[world.resolve(value) for value in row.args])
-    data = {name: world.resolve(value) for name, value in row.data.items()}
+    url, data = world.request(row)
     if row.method != "GET" and url.startswith("/api/") and "image" not in data:
         response = client.generic(row.method, url, json.dumps(data), "application/json")
     else:

@@ -38,6 +38,14 @@ def test_a_job_whose_message_was_lost_still_runs(unsent):
     assert (job.status, job.attempt) == ("succeeded", 1)
 
 
+def test_a_lost_message_is_sent_again_even_if_no_worker_is_ever_idle(unsent):
+    lost, _ = unsent(), unsent(status="running", attempt=1)
+
+    Job.objects.filter(id=lost.id).update(due_at=timezone.now())
+
+    assert ended(lost).status == "succeeded"
+
+
 def test_a_repeated_message_runs_nothing_twice(unsent):
     job, later = unsent(), unsent()
 

@@ -33,6 +33,7 @@ quick = settings(max_examples=150, derandomize=True, deadline=None)
         TABLE.replace("ü", "u\u0308").encode(),
         f"Recipients,\nMarch,\n,\n{TABLE}".encode(),
         f"{TABLE}{TABLE}".encode(),
+        f"```csv\n{TABLE}```\n".encode(),
         SEMICOLONS.encode(),
         f"sep=;\r\n{SEMICOLONS}".encode("utf-8-sig"),
         SEMICOLONS.replace(";", "\t").encode("utf-16"),

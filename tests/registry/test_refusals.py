@@ -99,6 +99,13 @@ def test_an_oversized_upload_is_declined_before_it_is_sent(server, member, path,
         assert (response.status, json.load(response)["code"]) == (413, "too_large")
 
 
+def test_a_connection_outlives_an_upload_that_was_declined_unread(server):
+    with closing(HTTPConnection(urlsplit(server.url).netloc, timeout=PATIENCE_S)) as connection:
+        for _ in range(2):
+            connection.request("POST", "/api/v1/marks/", body=bytes(5_000_000))
+            assert json.load(connection.getresponse())["code"] == "not_authenticated"
+
+
 @pytest.mark.parametrize(
     ("method", "path", "body", "status"),
     [
