@@ -6,6 +6,7 @@ from typing import Any
 
 # An invitation's token is part of a path, and Django logs the path of a request that fails.
 TOKEN = re.compile(r"\b(ng[ti]_)[\w-]{20,}")
+LINE = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 
 
 class RedactingFormatter(logging.Formatter):
@@ -14,11 +15,10 @@ class RedactingFormatter(logging.Formatter):
 
 
 def configuration(level: str) -> dict[str, Any]:
-    line = "%(asctime)s %(levelname)s %(name)s: %(message)s"
     return {
         "version": 1,
         "disable_existing_loggers": False,
-        "formatters": {"plain": {"()": RedactingFormatter, "fmt": line}},
+        "formatters": {"plain": {"()": RedactingFormatter, "fmt": LINE}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
         "root": {"handlers": ["stderr"], "level": "WARNING"},
         "loggers": {

@@ -1,5 +1,6 @@
 """`python -m registry.server FD`: gunicorn, on a socket that `nullguard up` has opened."""
 
+import logging
 import os
 import sys
 from typing import Any
@@ -8,7 +9,7 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
-from registry import lifeline
+from registry import lifeline, logs
 
 # A waited call holds a thread, mostly asleep, until its job ends.
 THREADS = 64
@@ -33,6 +34,9 @@ class Server(BaseApplication):
     def load(self) -> Any:
         os.environ.setdefault("DJANGO_SETTINGS_MODULE", "registry.settings")
         application = get_wsgi_application()
+        # gunicorn too logs the path of a request that fails.
+        for handler in logging.getLogger("gunicorn.error").handlers:
+            handler.setFormatter(logs.RedactingFormatter(logs.LINE))
         # Import every view now, not in the first request.
         get_resolver().check()
         return application

@@ -15,7 +15,7 @@ def main() -> None:
     from celery import exceptions, signals
 
     from registry import lifeline, queue
-    from workers import lookup, tasks  # noqa: F401
+    from workers import search, tasks  # noqa: F401
     from workers.heartbeat import heartbeat
 
     def on_ready(**_: object) -> None:
@@ -27,7 +27,7 @@ def main() -> None:
     # Its advice to pass --uid fits only Celery's own command. Containers often run as root.
     warnings.filterwarnings("ignore", "You're running the worker", exceptions.SecurityWarning)
     lifeline.watch()
-    lookup.cache.current()
+    search.cache.current()
     signals.worker_ready.connect(on_ready)
     signals.setup_logging.connect(keep_django_logging)
     try:

@@ -15,9 +15,8 @@ from watermark_engine.imaging.decoding import decode
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS, PROFILE
 from watermark_engine.reading.lookup import SUSPECT_PIXELS
-from watermark_engine.reading.serials import serials_in
 from watermark_engine.records import Proof
-from workers import previews
+from workers import previews, search
 from workers.attempt import Attempt
 
 
@@ -31,12 +30,11 @@ def run(attempt: Attempt) -> None:
     upload = blobs.read(job.asset.original if job.asset else job.upload)
 
     picture = decode(upload)
-    serial_secret = site.serial_secret()
     marker = Marker(
         picture,
         preset=options.preset,
         keep_reference=options.keep_reference,
-        serial_secret=serial_secret,
+        serial_secret=site.serial_secret(),
         delivery=options.delivery,
         device=settings.DEVICE,
     )
@@ -65,14 +63,13 @@ def run(attempt: Attempt) -> None:
         return
 
     view = picture.view(SUSPECT_PIXELS)
-    serials = serials_in(view, serial_secret, device=settings.DEVICE)
-    binding = signer.parent.binding if signer.parent.signed_here else None
+    parents = search.parents(view, signer.parent, job.sha256)
     asset.descriptors = attempt.store(marker.record.descriptors)
     if marker.record.reference is not None:
         asset.original = job.upload
         asset.reference = attempt.store(marker.record.reference)
         asset.thumbnail = attempt.store(previews.jpeg(view, previews.THUMBNAIL_PIXELS))
-    registration.record_asset(job, asset, registration.parents(serials, binding), copies)
+    registration.record_asset(job, asset, parents, copies)
 
 
 def _make_copies(

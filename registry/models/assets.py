@@ -18,7 +18,7 @@ class Asset(Record):
     listed = models.BooleanField(default=False)
     # How its first copies were made. Later ones follow suit, declarations included.
     options = models.JSONField(default=dict)
-    # The copies whose serial or manifest the upload already bore.
+    # The copies whose mark or manifest the upload already bore.
     parents = models.ManyToManyField("Copy", related_name="children")
 
     original = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")

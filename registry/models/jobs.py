@@ -60,6 +60,7 @@ class Job(Record):
         indexes = [
             models.Index(fields=["status", "due_at"]),
             models.Index(fields=["user", "created_at"]),
+            models.Index(fields=["user", "kind", "created_at"]),
         ]
         constraints = [
             models.UniqueConstraint(

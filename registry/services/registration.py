@@ -22,8 +22,15 @@ def new_serial(taken: Collection[int | None]) -> int:
             return serial
 
 
-def parents(serials: Sequence[int], binding: str | None) -> list[Copy]:
-    return list(Copy.objects.filter(Q(serial__in=serials) | Q(binding=binding or "")))
+def parents(ids: Sequence[str], serials: Sequence[int], binding: str | None) -> list[Copy]:
+    return list(
+        Copy.objects.filter(Q(id__in=ids) | Q(serial__in=serials) | Q(binding=binding or ""))
+    )
+
+
+def parents_of_same_upload(sha256: str) -> list[Copy] | None:
+    twin = Asset.objects.filter(sha256=sha256).first()
+    return list(twin.parents.all()) if twin else None
 
 
 def record_asset(job: Job, asset: Asset, parents: Sequence[Copy], copies: Sequence[Copy]) -> None:

@@ -79,15 +79,18 @@ def test_a_remarked_picture_names_both_copies_oldest_first(issued, member, inves
         assert other["asset"] not in json.dumps([seen, person.get(f"assets/{own['asset']}/")])
 
 
+@pytest.mark.parametrize("deleted_first", [False, True])
 def test_deletion_does_not_make_a_remarker_look_like_the_first(
-    member, investigator, new_person, new_picture
+    member, investigator, new_person, new_picture, deleted_first
 ):
     owner = new_person()
     (first,) = owner.mark(new_picture(), preset="subtle")["copies"]
     marked = owner.download(first)
-    owner.api.delete(f"assets/{first['asset']}/").raise_for_status()
+    if deleted_first:
+        owner.api.delete(f"assets/{first['asset']}/").raise_for_status()
 
-    (second,) = member.mark(marked)["copies"]
+    (second,) = member.mark(marked if deleted_first else stripped(marked))["copies"]
+    owner.api.delete(f"assets/{first['asset']}/")
     answer = investigator.lookup(stripped(member.download(second)))
 
     (match,) = answer["matches"]
