@@ -1,0 +1,96 @@
+// One picture on its way to being marked, and its row in the list.
+
+import { Failure, finish, lanes, send } from "./jobs.js";
+import { count, size, tooLarge } from "./words.js";
+
+// Five in all, which leaves one of a browser's six connections for thumbnails.
+const sending = lanes(3);
+const watching = lanes(2);
+
+const form = document.getElementById("marking");
+const template = document.getElementById("upload-row");
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export class Upload {
+  /** chosen, sending, sent, then marked, refused (for good) or failed (worth another try). */
+  state = "chosen";
+  copies = 0;
+  // A retry keeps its key, so a picture whose answer was lost on the way is not marked twice.
+  #key = newKey();
+
+  constructor(file, onChange) {
+    this.file = file;
+    this.onChange = onChange;
+    this.row = template.content.firstElementChild.cloneNode(true);
+    this.part("name").textContent = file.name;
+    this.part("remove").ariaLabel = `Remove ${file.name}`;
+    this.part("note").textContent = size(file.size);
+  }
+
+  part(name) {
+    return this.row.querySelector(`[data-part=${name}]`);
+  }
+
+  /** Never rejects: whatever goes wrong is shown in the row, and stops no other picture. */
+  async mark(fields) {
+    this.part("remove").hidden = true;
+    this.#show("sending", "Waiting to upload");
+    try {
+      const excess = tooLarge(this.file, Number(form.dataset.maxBytes));
+      if (excess) throw new Failure(excess, true);
+      const sent = await sending(() => this.#send(fields));
+      this.#show("sent", "Waiting to be marked");
+      const job = await watching(() => finish(sent, (now) => this.#showJob(now)));
+      if (job.error) {
+        this.#key = newKey();
+        throw new Failure(job.error.detail, job.status === "refused");
+      }
+      this.#showResult(job.result, fields.get("keep_reference") === "true");
+    } catch (error) {
+      this.#show(error.final ? "refused" : "failed", error.message);
+    }
+  }
+
+  #send(fields) {
+    const body = new FormData();
+    for (const [name, value] of fields) body.append(name, value);
+    body.set("image", this.file);
+    this.#show("sending", "Uploading", 0);
+    return send(form.action, body, this.#key, (share) => this.#show("sending", "Uploading", share));
+  }
+
+  #showJob({ status, steps, steps_done: done }) {
+    if (status !== "running") return;
+    this.#show("sent", steps > 1 ? `Marking copy ${Math.min(done + 1, steps)} of ${steps}` : "Marking", done / steps);
+  }
+
+  #showResult({ asset, copies }, hasThumbnail) {
+    const address = (pattern) => pattern.replace(form.dataset.anyId, asset);
+    const download = this.part("download");
+    this.copies = copies.length;
+    this.part("name").href = address(form.dataset.assetUrl);
+    download.href = copies.length === 1 ? new URL(copies[0].download_url).pathname : address(form.dataset.zipUrl);
+    download.ariaLabel = `Download ${this.file.name}`;
+    download.hidden = false;
+    if (hasThumbnail) {
+      const picture = Object.assign(new Image(), { loading: "lazy", alt: "", src: address(form.dataset.thumbnailUrl) });
+      this.part("thumb").replaceChildren(picture);
+    }
+    const dropped = copies[0]?.dropped.length ? ` Left out: ${copies[0].dropped.join(", ")}.` : "";
+    this.#show("marked", `${count(copies.length, "copy", "copies")} marked and signed.${dropped}`);
+  }
+
+  #show(state, note, share = null) {
+    const troubled = state === "refused" || state === "failed";
+    const progress = this.part("progress");
+    this.part("note").textContent = note;
+    this.part("note").classList.toggle("problem", troubled);
+    this.part("trouble").hidden = !troubled;
+    this.part("trouble").textContent = state === "refused" ? "Refused" : "Failed";
+    progress.hidden = share === null;
+    progress.value = share ?? 0;
+    if (state === this.state) return;
+    this.state = state;
+    this.onChange();
+  }
+}

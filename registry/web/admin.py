@@ -1,0 +1,144 @@
+"""Running the registry: its health, users, keys and audit log."""
+
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from registry.models import Invitation
+from registry.services import audit, health, invitations, keys, site, users
+from registry.services.errors import NotFound
+from registry.web.base import SignedIn, admin_page, posted, shown_on
+from registry.web.forms import (
+    AuditFilters,
+    InvitationForm,
+    KeyFilters,
+    KeyForm,
+    UserFilters,
+    UserForm,
+)
+from registry.web.paging import page_of
+
+KEY_CHANGES = {
+    "rotate": (keys.rotate, "The key is retired, and a new one takes its place."),
+    "retire": (keys.retire, "The key is retired."),
+    "revoke": (keys.revoke, "The key is revoked."),
+}
+
+
+@admin_page
+def overview(request: SignedIn) -> HttpResponse:
+    if request.method == "POST":
+        site.set_public_lookups(request.user, enabled := request.POST.get("public") == "true")
+        messages.success(request, f"The public page is {'on' if enabled else 'off'}.")
+        return redirect("admin")
+    usage = health.usage(request.user)
+    context = {
+        "queue": health.queue(request.user),
+        "usage": usage,
+        "peak": max(day["marks"] + day["lookups"] for day in usage["days"]),
+        "public_per_hour": settings.PUBLIC_LOOKUPS_PER_HOUR,
+    }
+    return render(request, "admin/overview.html", context)
+
+
+@admin_page
+def user_list(request: SignedIn) -> HttpResponse:
+    filters = UserFilters(request.GET)
+    found = users.search(request.user, **filters.chosen)
+    context = {"filters": filters, "page": page_of(request, found, ("username",))}
+    return render(request, "admin/users.html", context)
+
+
+@admin_page
+def user(request: SignedIn, id: UUID) -> HttpResponse:
+    person = users.get(request.user, id)
+    form = posted(request, UserForm, initial={"role": person.role, "is_active": person.is_active})
+    if form.is_valid():
+        with shown_on(form):
+            users.change(request.user, person, **form.cleaned_data)
+            messages.success(request, f"The changes to {person.username} are saved.")
+            # An admin who steps down can no longer see this page.
+            return redirect("mark") if person == request.user else redirect("admin-user", id)
+    context = {
+        "person": person,
+        "form": form,
+        "key_form": KeyForm(),
+        "page": page_of(request, keys.search(request.user, id)),
+    }
+    return render(request, "admin/user.html", context)
+
+
+@admin_page
+def invite(request: SignedIn) -> HttpResponse:
+    form = posted(request, InvitationForm)
+    if form.is_valid():
+        with shown_on(form):
+            return _link_page(request, *invitations.invite(request.user, **form.cleaned_data))
+    context = {"form": form, "page": page_of(request, invitations.pending(request.user))}
+    return render(request, "admin/invitations.html", context)
+
+
+@admin_page
+def withdraw(request: SignedIn, id: UUID) -> HttpResponse:
+    if request.method == "POST":
+        invitations.withdraw(request.user, id)
+        messages.success(request, "The link no longer works.")
+    return redirect("admin-invitations")
+
+
+@admin_page
+def reset(request: SignedIn, id: UUID) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("admin-user", id)
+    return _link_page(request, *invitations.invite(request.user, user=users.get(request.user, id)))
+
+
+def _link_page(request: SignedIn, invitation: Invitation, path: str) -> HttpResponse:
+    link = request.build_absolute_uri(settings.SITE_URL + path)
+    return render(request, "admin/link.html", {"invitation": invitation, "link": link})
+
+
+@admin_page
+def key_list(request: SignedIn) -> HttpResponse:
+    filters = KeyFilters(request.GET)
+    found = keys.search(request.user, **filters.chosen)
+    return render(request, "admin/keys.html", {"filters": filters, "page": page_of(request, found)})
+
+
+@admin_page
+def issue_key(request: SignedIn, id: UUID) -> HttpResponse:
+    person, form = users.get(request.user, id), posted(request, KeyForm)
+    if form.is_valid():
+        keys.issue(request.user, person, **form.cleaned_data)
+        messages.success(request, f"{person.username} has a new key.")
+    for problem in form["label"].errors:
+        messages.error(request, str(problem))
+    return redirect("admin-user", id)
+
+
+@admin_page
+def change_key(request: SignedIn, id: UUID, change: str) -> HttpResponse:
+    if change not in KEY_CHANGES:
+        raise NotFound("page")
+    key = keys.get(request.user, id)
+    if request.method == "POST":
+        service, done = KEY_CHANGES[change]
+        service(request.user, key)
+        messages.success(request, done)
+        return redirect("admin-user", key.user_id)
+    return render(request, "admin/change_key.html", {"key": key, "change": change})
+
+
+@admin_page
+def audit_log(request: SignedIn) -> HttpResponse:
+    filters = AuditFilters(request.GET)
+    context = {
+        "filters": filters,
+        "page": page_of(request, audit.search(request.user, **filters.chosen), ("-id",)),
+        "export_query": urlencode(filters.chosen),
+    }
+    return render(request, "admin/audit.html", context)

@@ -1,0 +1,105 @@
+"""Assets and their copies."""
+
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from registry.models import Copy, Job
+from registry.services import answers, assets, comparisons, jobs, marking
+from registry.services.visibility import Sight, sight
+from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
+from registry.web.forms import ConsentForm, CopiesForm, Filters, LibraryFilters
+from registry.web.paging import page_of
+
+
+@page
+def library(request: SignedIn) -> HttpResponse:
+    filters = LibraryFilters(request.GET)
+    chosen = filters.chosen
+    owner = None if chosen.pop("whose", "") else request.user.id
+    found = assets.search(request.user, owner=owner, **chosen)
+    context = {"filters": filters, "page": page_of(request, found)}
+    return render(request, "library/library.html", context)
+
+
+@page
+def asset(request: SignedIn, id: UUID) -> HttpResponse:
+    shown = assets.get(request.user, id)
+    if request.method == "POST":
+        assets.set_listed(request.user, shown, listed := request.POST.get("listed") == "true")
+        messages.success(request, f"This asset is {'now' if listed else 'no longer'} listed.")
+        return redirect("asset", id)
+    filters = Filters(request.GET)
+    copies = assets.search_copies(request.user, asset=id, recipient=filters.chosen.get("q", ""))
+    context = {
+        "asset": shown,
+        "controls": sight(request.user, shown) >= Sight.CONTROL,
+        "parents": answers.parents_of(request.user, shown),
+        "filters": filters,
+        "page": page_of(request, copies),
+    }
+    return render(request, "library/asset.html", context)
+
+
+@page
+def more_copies(request: SignedIn, id: UUID) -> HttpResponse:
+    shown = assets.get(request.user, id, Sight.CONTROL)
+    marking.require_original(shown)
+    form = posted(request, CopiesForm, initial=shown.options)
+    if form.is_valid():
+        with shown_on(form):
+            changes = {name: form.cleaned_data[name] for name in ("preset", "format")}
+            names = form.cleaned_data["names"]
+            job = marking.mark_again(request.user, shown, changes, recipients=names, batch=uuid4())
+            return redirect("batch", jobs.wait(job, BRIEF_WAIT_S).batch)
+    return render(request, "library/more_copies.html", {"asset": shown, "form": form})
+
+
+@page
+def discard(request: SignedIn, id: UUID) -> HttpResponse:
+    shown = assets.get(request.user, id, Sight.CONTROL)
+    if request.method == "POST":
+        assets.discard_original(request.user, shown)
+        messages.success(request, "The original is discarded. Its copies can still be traced.")
+        return redirect("asset", id)
+    return render(request, "library/discard.html", {"asset": shown})
+
+
+@page
+def delete(request: SignedIn, id: UUID) -> HttpResponse:
+    shown = assets.get(request.user, id, Sight.CONTROL)
+    form = posted(request, ConsentForm)
+    if form.is_valid():
+        assets.delete(request.user, shown)
+        messages.success(request, "The asset is deleted.")
+        return redirect("library")
+    return render(request, "library/delete.html", {"asset": shown, "form": form})
+
+
+@page
+def copy(request: SignedIn, id: UUID) -> HttpResponse:
+    shown = assets.get_copy(request.user, id)
+    if request.method == "POST":
+        return redirect("comparison", comparisons.request(request.user, shown).id)
+    return _copy_page(request, shown)
+
+
+@page
+def comparison(request: SignedIn, id: UUID) -> HttpResponse:
+    job = jobs.wait(jobs.get(request.user, id, Job.Kind.COMPARISON), BRIEF_WAIT_S)
+    shown = assets.get_copy(request.user, job.request["copy"], Sight.CONTROL)
+    drawn = bool(jobs.kept_pictures(job))
+    return _copy_page(request, shown, job=job, drawn=drawn, gain=comparisons.AMPLIFICATION)
+
+
+def _copy_page(request: SignedIn, shown: Copy, **comparison: Any) -> HttpResponse:
+    context = {
+        "copy": shown,
+        "asset": shown.asset,
+        "controls": sight(request.user, shown.asset) >= Sight.CONTROL,
+        "downloads": answers.downloads_of(shown),
+    }
+    return render(request, "library/copy.html", context | comparison)

@@ -1,0 +1,91 @@
+"""Asking whose copy a picture is, with an account or without one."""
+
+from typing import Any
+from uuid import UUID
+
+from allauth.account.adapter import get_adapter
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+
+from registry.models import Job
+from registry.services import answers, jobs, lookups, reports
+from registry.services.answer_shapes import Sighting
+from registry.services.blobs import File
+from registry.services.sweeper import PUBLIC_ANSWER_LIFETIME
+from registry.services.visibility import Viewer
+from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
+from registry.web.forms import SuspectForm
+from registry.web.outlines import shared_region
+from registry.web.paging import page_of
+
+# Each row loads its suspect's preview.
+HISTORY_PAGE_SIZE = 10
+
+
+@page
+def lookup(request: SignedIn) -> HttpResponse:
+    form = posted(request, SuspectForm)
+    if form.is_valid():
+        with shown_on(form, "image"):
+            return redirect("answer", lookups.look_up(request.user, _suspect(form)).id)
+    earlier = jobs.search(request.user, Job.Kind.LOOKUP).select_related("upload").defer("finding")
+    context = {
+        "form": form,
+        "page": page_of(request, earlier, size=HISTORY_PAGE_SIZE),
+        "max_bytes": settings.MAX_UPLOAD_BYTES,
+        "kept_days": settings.SUSPECT_LIFETIME.total_seconds() / 86400,
+    }
+    return render(request, "lookups/lookup.html", context)
+
+
+@page
+def answer(request: SignedIn, id: UUID) -> HttpResponse:
+    context = _answered(request.user, jobs.get(request.user, id, Job.Kind.LOOKUP))
+    if found := context.get("answer"):
+        context |= {
+            "sightings": [_drawn(seen) for seen in found["matches"] + found["recognised"]],
+            "suspect_kept": "suspect" in jobs.kept_pictures(context["job"]),
+        }
+    return render(request, "lookups/answer.html", context)
+
+
+@never_cache
+def public(request: HttpRequest) -> HttpResponse:
+    lookups.require_public()
+    form = posted(request, SuspectForm)
+    if form.is_valid():
+        lookups.admit_public(get_adapter().get_client_ip(request))
+        with shown_on(form, "image"):
+            return redirect("public-answer", lookups.look_up_publicly(_suspect(form)).id)
+    context = {"form": form, "max_bytes": settings.MAX_PUBLIC_UPLOAD_BYTES}
+    return render(request, "lookups/public.html", context)
+
+
+@never_cache
+def public_answer(request: HttpRequest, id: UUID) -> HttpResponse:
+    context = _answered(None, lookups.public_job(id))
+    context["kept_minutes"] = PUBLIC_ANSWER_LIFETIME.seconds // 60
+    return render(request, "lookups/public_answer.html", context)
+
+
+def _suspect(form: SuspectForm) -> File:
+    upload = form.cleaned_data["image"]
+    return File(upload.name, upload.read())
+
+
+def _answered(viewer: Viewer, job: Job) -> dict[str, Any]:
+    job = jobs.wait(job, BRIEF_WAIT_S)
+    if job.status != Job.Status.SUCCEEDED:
+        return {"job": job}
+    found = answers.answer(viewer, job)
+    altered = any(
+        seen["relation"] == "altered" for seen in (*found["matches"], *found["public_matches"])
+    )
+    return {"job": job, "answer": found, "altered": altered, "limits": reports.LIMITS}
+
+
+def _drawn(seen: Sighting) -> dict[str, Any]:
+    on_suspect, on_registered = shared_region(seen["outline"])
+    return {**seen, "on_suspect": on_suspect, "on_registered": on_registered}

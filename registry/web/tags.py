@@ -1,0 +1,127 @@
+"""Tags and filters that every template has."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.contrib.auth.password_validation import password_validators_help_texts
+from django.forms import BoundField
+from django.templatetags.static import static
+from django.urls import reverse
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+
+from registry.models import AuditEvent
+from registry.services import text, wording
+from registry.services.audit import Action
+from watermark_engine.imaging.formats import FORMATS
+
+register = template.Library()
+register.filter("day", wording.day)
+
+# The page of an audit event's target, by the first word of its action.
+TARGET_PAGES = {
+    "asset": "asset",
+    "original": "asset",
+    "copy": "copy",
+    "report": "answer",
+    "user": "admin-user",
+}
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    use = '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>'
+    return format_html(use, static("icons.svg"), name)
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.Context, name: str, label: str, *also: str) -> str:
+    """A link that is the current one on its own page, and on those whose names start as `also`."""
+    match = getattr(context.get("request"), "resolver_match", None)
+    here = match.view_name if match else ""
+    current = "page" if here == name else "true" if here.startswith(also) else "false"
+    return format_html('<a href="{}" aria-current="{}">{}</a>', reverse(name), current, label)
+
+
+@register.simple_tag
+def password_help() -> str:
+    return password_validators_help_texts()[0]
+
+
+@register.filter
+def control(field: BoundField) -> str:
+    """The widget without the placeholder in which allauth repeats its label."""
+    return field.as_widget(attrs={"placeholder": False})
+
+
+@register.filter
+def moment(when: datetime) -> str:
+    local = timezone.localtime(when)
+    shown = dateformat.format(local, "j M Y, H:i")
+    exact = dateformat.format(local, "H:i:s T")
+    return format_html('<time datetime="{}" title="{}">{}</time>', when.isoformat(), exact, shown)
+
+
+@register.filter
+def short(id: object) -> str:
+    return str(id)[:8]
+
+
+@register.filter
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+@register.filter
+def file_size(size: int) -> str:
+    """In the decimal units that the upload limits are stated in."""
+    for power, unit in ((12, "TB"), (9, "GB"), (6, "MB")):
+        if size >= 10**power:
+            return f"{round(size / 10**power, 1):g} {unit}"
+    return f"{math.ceil(size / 1000)} kB"
+
+
+@register.filter
+def one_in(log10_chance: float) -> str:
+    """Rounded towards the weaker claim."""
+    power = math.floor(-log10_chance)
+    return format_html('1 in 10<sup><span class="unseen"> to the power </span>{}</sup>', power)
+
+
+@register.filter
+def points(polygon: Iterable[Sequence[float]]) -> str:
+    return " ".join(f"{x:.4f},{y:.4f}" for x, y in polygon)
+
+
+@register.filter
+def format_label(format: str) -> str:
+    return FORMATS[format].label
+
+
+@register.filter
+def action_label(action: str) -> str:
+    return Action(action).label.capitalize()
+
+
+@register.filter
+def in_brief(details: Mapping[str, Any]) -> str:
+    """An audit event's details, with ids cut short. The export has them whole."""
+
+    def brief(value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, list):
+            return ", ".join(map(brief, value))
+        return short(value) if text.as_uuid(str(value)) else str(value)
+
+    stated = {name: value for name, value in details.items() if value not in (None, [])}
+    return " · ".join(f"{name.replace('_', ' ')}: {brief(one)}" for name, one in stated.items())
+
+
+@register.filter
+def target_page(event: AuditEvent) -> str:
+    name = TARGET_PAGES.get(event.action.partition(".")[0])
+    return reverse(name, args=[event.target]) if name and event.target else ""
