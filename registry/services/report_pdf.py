@@ -22,14 +22,14 @@ from registry.services.errors import Declined
 MARGIN = 18 * mm
 # ReportLab pads a page's frame by six points on each side.
 WIDTH = A4[0] - 2 * MARGIN - 12
-LABEL_WIDTH = 42 * mm
+LABEL_WIDTH = 39 * mm
 PICTURE_BOX = (WIDTH / 2 - 4 * mm, 62 * mm)
 FOUND_COLOUR, CHANGED_COLOUR = colors.HexColor("#0a8f5b"), colors.HexColor("#d92d20")
 
-BODY = ParagraphStyle("body", fontName="Helvetica", fontSize=9.5, leading=13, spaceAfter=5)
+BODY = ParagraphStyle("body", fontSize=8.5, leading=12, spaceAfter=5)
 LABEL = ParagraphStyle("label", BODY, textColor=colors.HexColor("#555b66"))
-LEAD = ParagraphStyle("lead", BODY, fontSize=12.5, leading=17, spaceAfter=10)
-HEADING = ParagraphStyle("heading", LEAD, fontName="Helvetica-Bold", spaceBefore=14, keepWithNext=1)
+LEAD = ParagraphStyle("lead", BODY, fontSize=11.5, leading=16, spaceAfter=10)
+HEADING = ParagraphStyle("heading", LEAD, fontSize=13, spaceBefore=14, keepWithNext=1)
 TITLE = ParagraphStyle("title", HEADING, fontSize=20, leading=26, spaceBefore=0)
 VERDICTS = {"attributed": "Attributed", "recognised": "Recognised", "no_match": "No match"}
 STATES = {

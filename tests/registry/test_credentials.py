@@ -2,11 +2,19 @@
 
 import io
 import ssl
+from datetime import timedelta
+from unittest import mock
 
+from django.test import override_settings
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngInfo
 
-from tests.registry.support import encode, nullguard, opened, stripped
+from registry.credentials.certificates import import_identity
+from registry.models import Blob, Job
+from registry.services import blobs, jobs, lookups, marking, site
+from tests.credentials.support import Authority, listening, sign
+from tests.registry.support import encode, eventually, nullguard, opened, stripped
+from workers.tasks import run_job
 
 
 def test_the_manifest_holds_declarations_and_no_names(member, new_picture):
@@ -68,3 +76,57 @@ def test_a_manifest_from_another_copy_is_flagged(member, new_picture):
     (warning,) = answer["warnings"]
     assert (warning["code"], warning["copy"]) == ("disagreement", framed["id"])
     assert warning["detail"] == answer["credentials"]["disagreement"]
+
+
+def test_an_operator_signs_with_their_own_chain(member, new_picture, tmp_path):
+    chain, key = Authority().issue()
+    (tmp_path / "chain.pem").write_bytes(chain)
+    (tmp_path / "key.pem").write_bytes(key)
+    (tmp_path / "other.pem").write_bytes(Authority().issue()[1])
+
+    mismatched = nullguard("certificate", "import", "chain.pem", "other.pem", cwd=tmp_path)
+    imported = nullguard("certificate", "import", "chain.pem", "key.pem", cwd=tmp_path)
+    (copy,) = member.mark(new_picture())["copies"]
+    site.roll_certificate()
+
+    assert (mismatched.returncode, imported.returncode) == (1, 0)
+    assert "Traceback" not in mismatched.stderr
+    credentials = member.lookup(member.download(copy))["credentials"]
+    assert credentials["state"] == "ours" and "Example Press" in credentials["manifest"]["signer"]
+
+
+def run_here(submit, **settings):
+    """Run a job in this process, where settings can differ from the shared worker's."""
+    with mock.patch.object(jobs, "nudge"), mock.patch.object(jobs, "RESEND_AFTER", timedelta(1)):
+        job = submit()
+    with override_settings(**settings):
+        run_job(str(job.id))
+    return Job.objects.get(id=job.id)
+
+
+def test_an_operators_anchors_make_a_signer_trusted(member, tmp_path):
+    authority = Authority()
+    (tmp_path / "anchors.pem").write_text(authority.root)
+    suspect = blobs.File("theirs.jpg", sign(identity=import_identity(*authority.issue())).data)
+
+    job = run_here(
+        lambda: lookups.look_up(member.user, suspect), TRUST_ANCHORS=str(tmp_path / "anchors.pem")
+    )
+
+    assert member.get(f"jobs/{job.id}/")["result"]["credentials"]["state"] == "trusted"
+    assert member.lookup(suspect.data)["credentials"]["state"] == "untrusted"
+
+
+def test_a_broken_time_stamp_server_fails_the_job_and_records_nothing(member, new_picture):
+    upload = blobs.File("picture.png", new_picture())
+    before = list(Blob.objects.values_list("id", flat=True))
+
+    with listening() as (url, requests):
+        job = run_here(
+            lambda: marking.mark(member.user, upload, marking.Options()), TIMESTAMP_URL=url
+        )
+
+    assert (job.status, job.error_code) == ("failed", "misconfigured")
+    assert requests and "time-stamp server" in job.error_detail
+    assert not member.user.assets.exists()
+    eventually(lambda: not Blob.objects.exclude(id__in=before).exists())

@@ -19,7 +19,7 @@ from registry.services import text
 from tests.registry.support import nullguard, stripped
 
 RECIPIENT = "=1+1 <b>\"Acme\" & 'Sons'</b> <img src=x>"
-CREDIT = "<i>Zoë</i> 写真 Фото \u0561"
+CREDIT = "<i>Łódź</i> 写真 Фото \u05d0"
 
 
 @pytest.fixture(scope="module")
@@ -100,10 +100,10 @@ def test_the_pdf_shows_the_evidence_with_names_as_text(case, investigator):
     for expected in (
         RECIPIENT,
         "<para>.jpg",
-        "<i>Zoë</i>",
+        "<i>Łódź</i>",
         "写真",
         "Фото",
-        "[U+0561]",
+        "[U+05D0]",
         copy["key"],
     ):
         assert expected in words
