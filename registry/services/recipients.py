@@ -18,9 +18,12 @@ LARGEST_FILE = 5_000_000
 DELIMITERS = ",;\t|"
 # How far down a heading row may stand, below titles and notes.
 HEADING_DEPTH = 12
+# Room for repeats, while a list that is far too long is declined before it is all read.
+MOST_ROWS = 2 * MOST_RECIPIENTS
 # The headings that name a recipient, best first. A pair's columns are joined.
 PLAIN_HEADINGS = (
     *("recipient", "recipients", "recipientname", "empfänger", "destinataire", "destinatario"),
+    *("name surname", "name lastname", "vorname name", "prénom nom"),
     *("name", "names", "fullname", "displayname", "contactname", "nom", "nombre", "nome", "naam"),
 )
 HEADINGS = (
@@ -101,7 +104,7 @@ def _read(content: str, column: str, tabular: str) -> list[str]:
         (table, row)
         for table in tables
         for row in table.rows[:HEADING_DEPTH]
-        if _columns(row, wanted) and (len(row.filled) > 1 or _may_head_list(row, table))
+        if _columns(row, wanted) and _may_be_heading(row, table)
     ]
     # A title such as "Recipients" is narrower than the true heading row below it.
     table, heading = max(headed, key=lambda found: found[1].breadth, default=(None, None))
@@ -131,16 +134,24 @@ def _table(content: str, delimiter: str, strict: bool = False) -> Table:
     rows, line = [], 1
     try:
         for cells in reader:
-            rows.append(Row(line, cells))
+            if any(cells):
+                rows.append(Row(line, cells))
+            if len(rows) > MOST_ROWS:
+                raise _unclear(
+                    f"The list is too long: the limit is {MOST_RECIPIENTS:,} recipients."
+                )
             line = reader.line_num + 1
     except csv.Error:
         raise _unclear(f"Line {line} has a stray quote mark, or is far too long.") from None
     return Table(delimiter, [row for row in rows if row.filled])
 
 
-def _may_head_list(row: Row, table: Table) -> bool:
-    """Below the first line of a plain list, "Agency" is more likely a name than a heading."""
-    return row is table.rows[0] or bool(_columns(row, PLAIN_HEADINGS))
+def _may_be_heading(row: Row, table: Table) -> bool:
+    """Further down a plain list, "Agency" or "Smith, Contact" is a name."""
+    if row is table.rows[0] or _columns(row, PLAIN_HEADINGS):
+        return True
+    above = (other for other in table.rows if other.line < row.line)
+    return _width(table) > 1 and all(len(title.filled) < len(row.filled) for title in above)
 
 
 def _width(table: Table) -> int:
@@ -164,7 +175,8 @@ def _columns(row: Row, wanted: Iterable[str]) -> list[int]:
 def _under(table: Table, heading: Row, columns: list[int]) -> Iterator[str]:
     rows = [r for r in table.rows if r.line > heading.line and r.filled != heading.filled]
     if len(heading.filled) == 1:
-        yield from _lines(Table(table.delimiter, rows))
+        names = [row for row in rows if not _columns(row, PLAIN_HEADINGS)]
+        yield from _lines(Table(table.delimiter, names))
         return
     for row in rows:
         if any(cell.strip() for cell in row.cells[len(heading.cells) :]):

@@ -54,6 +54,10 @@ def test_every_way_of_saving_gives_the_same_names(data):
         ("A,Post\nB,Times", "2", ["Post", "Times"]),
         ("Last name,First name\nDesk,Night\nDesk,Day", "", ["Night Desk", "Day Desk"]),
         ("Acme\nGlobex\nAgency\nInitech", "", ["Acme", "Globex", "Agency", "Initech"]),
+        ("Acme\nSmith, Contact\nGlobex", "", ["Acme", "Smith, Contact", "Globex"]),
+        ("Name,Surname\nNight,Desk", "", ["Night Desk"]),
+        ("Recipients\n\nName\nAcme", "", ["Acme"]),
+        ("Press list\nOutlet,City\nPost,Leeds\nTimes,York", "", ["Post", "Times"]),
         ("Name\n007\n=SUM(A1)\nNA", "", ["007", "=SUM(A1)", "NA"]),
     ],
 )
@@ -69,6 +73,7 @@ def test_the_right_column_is_read(content, column, names):
         (b"Name,Email\nAcme,a\n,b", "Line 3 has no recipient"),
         (b"Name,Email\nDesk,a\nDesk,b", "Lines 2 and 3"),
         (b'Name\n"Acme\nGlobex\nInitech', "Line 2"),
+        pytest.param(b"a\n" * 2_000_000, "too long", id="huge"),
         (b"PK\x03\x04", "workbook"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not readable as text"),
         (b"Name\n", "no names"),
