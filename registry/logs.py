@@ -14,15 +14,24 @@ class RedactingFormatter(logging.Formatter):
         return TOKEN.sub(r"\1[hidden]", super().format(record))
 
 
+class WithoutHealthChecks(logging.Filter):
+    """/healthz answers 503 during every start, which Django would log as an error."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        return record.args != ("Service Unavailable", "/healthz")
+
+
 def configuration(level: str) -> dict[str, Any]:
     return {
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"plain": {"()": RedactingFormatter, "fmt": LINE}},
+        "filters": {"health": {"()": WithoutHealthChecks}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
         "root": {"handlers": ["stderr"], "level": "WARNING"},
         "loggers": {
             "django": {"handlers": [], "level": "ERROR"},
+            "django.request": {"filters": ["health"]},
             "registry": {"level": level},
             "workers": {"level": level},
         },
