@@ -21,20 +21,25 @@ def context(signers: tuple[str, ...] = (), anchors: str = "") -> c2pa.Context:
 
     By default it would fetch any address that a file names, and embed a thumbnail of the upload.
     """
-    trusted = {"trust_kind": "manifest", "trust_anchors": anchors}
+    kinds = ("manifest", "tsa") if anchors else ()
+    trusted = [{"trust_kind": kind, "trust_anchors": anchors} for kind in kinds]
     if signers:
         # By leaf and not by root, since an operator's authority has other customers too.
-        trusted["allowed_list"] = certificates.pem(*map(certificates.leaf, signers))
+        leaves = certificates.pem(*map(certificates.leaf, signers))
+        trusted.append({"trust_kind": "manifest", "trust_anchors": "", "allowed_list": leaves})
     return c2pa.Context.from_dict(
         {
             "verify": {
                 "remote_manifest_fetch": False,
                 "ocsp_fetch": False,
                 "verify_after_sign": False,
+                # Else every file whose time-stamp server is not an anchor, ours among them, would
+                # turn invalid when its certificate expires.
+                "verify_timestamp_trust": bool(anchors and not signers),
             },
             "core": {"decode_identity_assertions": False, "allowed_network_hosts": []},
             "builder": {"thumbnail": {"enabled": False}},
-            "trust": {"anchors": [trusted] if signers or anchors else []},
+            "trust": {"anchors": trusted},
         }
     )
 
@@ -68,8 +73,6 @@ def read_credentials(data: bytes, trust: Trust) -> Credentials:
 
     passed = {status["code"] for status in _active(store).get("success", ())}
     signed_here = {"signingCredential.trusted", "claimSignature.validated"} <= passed
-    if not signed_here and trust.anchors:
-        store = read_store(data, kind, context(anchors=trust.anchors))
     failed, summary = failures(store.get("validation_results")), summarise(store)
     if store.get("validation_state") not in ("Valid", "Trusted"):
         is_untouched = signed_here and set(failed) <= set(CONTENT_CHANGED)
@@ -78,7 +81,9 @@ def read_credentials(data: bytes, trust: Trust) -> Credentials:
         )
     if signed_here:
         return Credentials("ours", (), True, summary)
-    is_trusted = store["validation_state"] == "Trusted"
+    is_trusted = trust.anchors and (
+        read_store(data, kind, context(anchors=trust.anchors))["validation_state"] == "Trusted"
+    )
     return Credentials("trusted" if is_trusted else "untrusted", (), False, summary)
 
 

@@ -18,6 +18,7 @@ from registry.credentials.errors import CredentialsError
 from registry.credentials.manifests import Trust
 from registry.credentials.reading import read_credentials
 from tests.credentials.support import OURS, TRUST, Authority, listening, sign
+from tests.registry.support import eventually
 
 AUTHORITY = Authority()
 KEYS = {
@@ -107,3 +108,20 @@ def test_a_time_stamp_server_dates_the_signature(time_stamp):
 def test_a_time_stamp_server_that_fails_fails_the_signing():
     with listening() as (url, _), pytest.raises(CredentialsError, match="time-stamp server"):
         sign(timestamp_url=url)
+
+
+def test_a_time_stamp_keeps_a_file_valid_after_its_certificate_expires(time_stamp):
+    identity = import_identity(*AUTHORITY.issue(lasts=timedelta(seconds=4)))
+    with listening(time_stamp, "application/timestamp-reply") as (url, _):
+        stamped = sign(identity=identity, timestamp_url=url).data
+    unstamped, trust = sign(identity=identity).data, Trust((identity.chain, OURS.chain))
+
+    eventually(lambda: read_credentials(unstamped, trust).state == "invalid")
+
+    assert "expired" in read_credentials(unstamped, trust).reasons[0]
+    assert read_credentials(stamped, trust).state == "ours"
+    assert read_credentials(stamped, Trust((), AUTHORITY.root)).state == "trusted"
+    assert read_credentials(stamped, Trust((), OURS.chain)).state == "untrusted"
+    assert read_credentials(sign(upload=stamped).data, trust).summary["parent_problems"] == []
+    with pytest.raises(CredentialsError, match="Import or roll"):
+        sign(identity=identity)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import pyvips
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from tests.imaging.samples import (
     ALPHA,
@@ -239,3 +239,15 @@ def test_a_view_is_smaller_but_not_shifted(name):
 )
 def test_more_kinds_can_be_looked_up_than_marked(suspect):
     assert np.abs(decode_suspect(suspect, 10**6) - PHOTO.astype(float)).mean() < 8
+
+
+@pytest.mark.parametrize(
+    "blemish",
+    [lambda data: data[:-12], lambda data: data.replace(b"Title\0A", b"Title\0B")],
+    ids=["no end chunk", "wrong checksum on a text chunk"],
+)
+def test_a_blemished_png_gives_the_same_pixels_as_a_clean_one(blemish):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Title", "A")
+    upload = saved(PHOTO, "PNG", pnginfo=text)
+    assert np.array_equal(stored(marked(blemish(upload)).data), stored(marked(upload).data))

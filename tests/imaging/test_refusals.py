@@ -55,6 +55,7 @@ REFUSED = {
         "camera raw",
     ),
     "gif": (saved(PHOTO, "GIF"), "unsupported_format", "GIF"),
+    "garbled item": (LADEN["avif"].replace(b"Exif", b"E\xffif", 1), "damaged", "damaged"),
     "closed early": (WHOLE["JPEG"][:9000] + b"\xff\xd9", "cut_short", "cut short"),
     "half progressive": (saved(PHOTO, "JPEG", progressive=True)[:9000], "cut_short", "cut short"),
     **{

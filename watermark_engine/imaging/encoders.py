@@ -16,13 +16,15 @@ QUALITIES = {
     "jpeg": (80, 86, 92, 95, 97, 100),
     "tiff": (80, 86, 92, 95, 97, 100),
     "webp": (72, 82, 90, 94, 97, 100),
-    "avif": (58, 68, 78, 85, 90, 95),
+    "avif": (55, 66, 76, 83, 88, 95),
 }
 USUAL_QUALITY = 2
 # From this quality up, chroma is kept at full resolution where the format allows.
 FULL_CHROMA = 95
 # These trade the encoders' time against a few percent of size.
-DEFLATE_LEVEL, WEBP_EFFORT, LOSSLESS_WEBP_EFFORT, AVIF_EFFORT = 6, 3, 90, 1
+DEFLATE_LEVEL, WEBP_EFFORT, LOSSLESS_WEBP_EFFORT = 6, 3, 90
+# AVIF's higher effort takes twice the time, and saves up to a third: worth it at the web's sizes.
+AVIF_EFFORT, LARGE_AVIF_EFFORT, LARGE_AVIF_PIXELS = 3, 1, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def _av1(raster: Raster, samples: np.ndarray, quality: int | None, halved: bool)
         Q=quality or 100,
         lossless=quality is None,
         subsample_mode="on" if halved else "off",
-        effort=AVIF_EFFORT,
+        effort=AVIF_EFFORT if image.width * image.height < LARGE_AVIF_PIXELS else LARGE_AVIF_EFFORT,
         keep="none",
     )
     return heif.last_picture(encoded)

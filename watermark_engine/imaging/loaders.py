@@ -17,7 +17,16 @@ from watermark_engine.imaging.containers import heif, jpeg, tiff
 from watermark_engine.imaging.raster import CMYK, GREY, RGB, Raster, fit, shrink
 
 # What the decoders raise for a bad file.
-_FAILURES = (pyvips.Error, OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
+_FAILURES = (
+    pyvips.Error,
+    IndexError,
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    struct.error,
+)
 # The decoder reads a little past the last block.
 _READ_AHEAD = bytes(16)
 
