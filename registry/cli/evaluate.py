@@ -23,7 +23,8 @@ def _settings(options: dict[str, Any]) -> Settings:
     methods = options["methods"] or DEFAULT_METHODS + published
     if ("published" in methods) != bool(published):
         raise click.UsageError("--method published and --checkpoint go together.")
-    settings = Settings(**options | {"methods": tuple(name for name in METHODS if name in methods)})
+    options["methods"] = tuple(name for name in METHODS if name in methods)
+    settings = Settings(**options)
     if not settings.chosen_edits():
         raise click.UsageError("Every edit is skipped.")
     return settings

@@ -26,7 +26,7 @@ def load_bm3d() -> Callable[[np.ndarray, int], np.ndarray]:
         raise NotRun("needs the package `bm3d`") from error
 
     def denoised(pixels: np.ndarray, seed: int) -> np.ndarray:
-        # BM3D scales each opponent colour by its range, so it cannot take a grey picture as it is.
+        # BM3D divides each opponent colour by its range, which is zero in a grey picture.
         dither = np.random.default_rng(seed).uniform(-1e-3, 1e-3, pixels.shape)
         levels = 255 * bm3d_rgb((pixels + dither) / 255, BM3D_SIGMA)
         return levels.round().clip(0, 255).astype(np.uint8)

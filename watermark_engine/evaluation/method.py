@@ -16,12 +16,6 @@ WRONG_KEYS = 100
 
 
 @dataclass(frozen=True)
-class Threshold:
-    false_match: float
-    rule: str
-
-
-@dataclass(frozen=True)
 class Reading:
     """One suspect, tested for the right key and for wrong ones.
 
@@ -45,6 +39,12 @@ class Reading:
 class Copy:
     pixels: np.ndarray
     read: Callable[[np.ndarray], Reading]
+
+
+@dataclass(frozen=True)
+class Threshold:
+    false_match: float
+    rule: str
 
 
 class Method(Protocol):

@@ -15,18 +15,18 @@ from watermark_engine.evaluation.settings import BLUR_CURVE, JPEG_CURVE, METHODS
 
 # Okabe and Ito's colours, and a shape for each so that colour is never the only cue.
 COLOURS = ("#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#009E73", "#CC79A7")
-STYLES = {
+STYLES: dict[str, Json] = {
     name: {"color": colour, "marker": marker}
     for name, colour, marker in zip(METHODS, COLOURS, "os^vDP", strict=True)
 }
-CURVES = {"JPEG quality": JPEG_CURVE, "Gaussian blur, sigma in pixels": BLUR_CURVE}
+CURVES: dict[str, Json] = {"JPEG quality": JPEG_CURVE, "Gaussian blur, sigma in pixels": BLUR_CURVE}
 # How much of the gap between two edits the methods are fanned out over, so that none hides another.
 FAN = 0.6
 
 
 def _draw_rates(axes: Axes, judged: Json, ticks: Mapping[str, str], joined: bool) -> None:
     """Each method's rate after each edit in `ticks`, which gives their labels."""
-    gap = FAN / len(judged) / (2 if joined else 1)
+    gap = FAN / len(METHODS)
     for number, (name, figures) in enumerate(judged.items()):
         rates = [figures["found"][edit] for edit in ticks]
         low, share, high = np.array([(r["low"], r["count"] / r["of"], r["high"]) for r in rates]).T

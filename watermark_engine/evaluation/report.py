@@ -118,7 +118,7 @@ def _blocks(results: Json) -> Iterator[str]:
         yield _table(judged, _found(judged, on_curves))
 
     yield "## Scores of wrong keys"
-    yield "The false-match rates rest on these having a mean of 0 and a deviation of 1 or less."
+    yield "The false-match rates hold only if these have a mean near 0 and a deviation near 1."
     yield _wrong_z(methods)
     if notes := list(_notes(results)):
         yield from ("## Notes", "\n".join(f"- {note}" for note in notes))

@@ -26,7 +26,7 @@ TABLE = {
     "bm3d": "BM3D 0.1",
     "bmshj18": "Bmshj18",
     "cheng20": "Cheng20",
-    "regeneration": "Regeneration",
+    "regeneration": "Zhao23",
     "combined": "Combined",
     "rotation": "Quarter turn",
 }

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from watermark_engine.diffusion.denoiser import autoencoder_folder, checkpoint_folder, load_denoiser
-from watermark_engine.diffusion.networks import Autoencoder
+from watermark_engine.diffusion.denoiser import load_denoiser
+from watermark_engine.diffusion.networks import Autoencoder, fetch
 from watermark_engine.errors import Refusal
 
 STRIDE = 8
@@ -26,13 +26,13 @@ def as_pixels(batch: torch.Tensor, like: np.ndarray) -> np.ndarray:
 
 class Pipeline:
     def __init__(self, checkpoint: str, device: str = "cpu") -> None:
-        folder = checkpoint_folder(checkpoint)
+        folder = fetch(checkpoint)
         try:
             denoiser = load_denoiser(folder, device)
             if denoiser is None:
                 detail = f"{checkpoint} holds no UNet. Give a whole Stable Diffusion checkpoint."
                 raise Refusal("no_unet", detail)
-            self._autoencoder = Autoencoder(str(autoencoder_folder(folder)), device)
+            self._autoencoder = Autoencoder(folder, device)
         except OSError as error:
             raise Refusal("bad_checkpoint", f"{checkpoint} cannot be loaded: {error}") from error
         self.denoiser = denoiser
