@@ -71,7 +71,7 @@ def _load_bmp(data: bytes, min_side: int) -> Raster:
 
 def _load_heif(data: bytes, name: str, min_side: int) -> Raster:
     file = heif.open_file(data, name)
-    formats.check_size(name, *file.size, min_side)
+    formats.check_size(name, file.size[0], file.size[1], min_side)
     bits = file.info["bit_depth"]
     if name == "heic":
         samples = np.atleast_3d(np.array(file))
