@@ -17,7 +17,7 @@ from registry.services import health, sweeper
 
 log = logging.getLogger(__name__)
 
-SWEEP_INTERVAL_S = 2
+SWEEP_INTERVAL_S = 1
 # How long a worker has to finish its job at shutdown. A job cut short runs again at next start.
 GRACE_S = 20
 THREAD_VARIABLES = (

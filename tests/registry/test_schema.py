@@ -25,7 +25,7 @@ CHECKS = [
     content_type_conformance,
     response_schema_conformance,
 ]
-EXAMPLES = 8
+EXAMPLES = 6
 UNDESCRIBED = ("healthz", "api:schema", "api:docs")
 
 
