@@ -40,9 +40,9 @@ def equalised_lift(lift: torch.Tensor) -> torch.Tensor:
 
 
 def smooth_spectrum(half_plane: torch.Tensor) -> torch.Tensor:
-    """A noisy positive measurement by `rfft2` frequency of a canvas or part of one, on the grid.
+    """A noisy measurement over the `rfft2` of a canvas or part of one, smoothed, on the grid.
 
-    It is smoothed: its logarithm is fitted by a few terms in radius and angle, the same in every quadrant.
+    Its logarithm is fitted by a few terms in radius and angle, the same in every quadrant.
     """
 
     def terms(vertical: torch.Tensor, horizontal: torch.Tensor) -> torch.Tensor:

@@ -90,7 +90,7 @@ def probe_lpips(lpips: Lpips, canvas: torch.Tensor, count: int = 1) -> torch.Ten
 
 
 def probe_unet(autoencoder: Autoencoder, denoiser: Denoiser, canvas: torch.Tensor) -> torch.Tensor:
-    """Gradients like those of `probe_lpips`, of the predicted noise at each of several timesteps."""
+    """Gradients like those of `probe_lpips`, of the predicted noise at several timesteps."""
     patch = _middle(canvas)
     change = torch.zeros_like(patch[0, 0]).requires_grad_()
     scale = autoencoder.network.config.scaling_factor

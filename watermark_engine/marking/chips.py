@@ -23,10 +23,10 @@ def packed_chips(proof: Proof) -> bytes:
     return hashlib.shake_256(message).digest(CHIP_BYTES)
 
 
-def signs(packed: bytes, device: str | torch.device) -> torch.Tensor:
-    bits = np.unpackbits(np.frombuffer(packed, np.uint8))
-    return torch.from_numpy(bits).to(device, torch.float32) * 2 - 1
+def unpacked(packed: bytes, device: str | torch.device) -> torch.Tensor:
+    """Bits as floats, zero or one."""
+    return torch.from_numpy(np.unpackbits(np.frombuffer(packed, np.uint8))).to(device).float()
 
 
 def chips_of(proof: Proof, device: str | torch.device) -> torch.Tensor:
-    return signs(packed_chips(proof), device).reshape(CHIP_SHAPE)
+    return unpacked(packed_chips(proof), device).reshape(CHIP_SHAPE) * 2 - 1

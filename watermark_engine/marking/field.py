@@ -13,7 +13,7 @@ from watermark_engine.marking.serial import SYMBOLS, VALUES, spell, symbol_plane
 from watermark_engine.marking.strength import Meter, strongest
 from watermark_engine.presets import Budget
 from watermark_engine.profiles import Profile
-from watermark_engine.reading.serials import evened
+from watermark_engine.reading.comparison import whitened
 from watermark_engine.records import Proof
 
 # The serial's share of the high band's power, with a reference and without. It finds a copy, but
@@ -77,6 +77,6 @@ class Fields:
         trial = symbol_plane(amounts, b"")
         bands = trial.new_zeros(len(self.mask), grid.GRID, grid.GRID)
         bands[-1] = trial * grid.GRID * self._serial_share**0.5 * USUAL_SCALE
-        detail = evened(self.canvas)
-        moved = evened(self.canvas + self._masked(bands)) - detail
+        detail = whitened(self.canvas)
+        moved = whitened(self.canvas + self._masked(bands)) - detail
         return detail, max((moved * trial).sum().item(), 1e-6)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from watermark_engine.errors import Refusal
 from watermark_engine.imaging.decoding import Picture, decode_suspect
 from watermark_engine.imaging.formats import Delivery
@@ -11,7 +13,12 @@ from watermark_engine.marking.field import Fields
 from watermark_engine.presets import PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare, compare_blind
-from watermark_engine.reading.descriptors import REFERENCE_PIXELS, decode_reference, make_record
+from watermark_engine.reading.descriptors import (
+    REFERENCE_PIXELS,
+    decode_jpeg,
+    encode_jpeg,
+    make_record,
+)
 from watermark_engine.reading.geometry import TURNS
 from watermark_engine.reading.significance import z_scores
 from watermark_engine.records import AssetRecord, Proof
@@ -20,6 +27,10 @@ from watermark_engine.records import AssetRecord, Proof
 # that stays under the second could be lost to a single re-save, and is refused.
 WEAK_Z = 20.0
 LEAST_Z = 10.0
+# With no reference, a plain picture reads back well and is then wiped by JPEG. So such a mark must
+# also keep this z through a re-save at this quality.
+TRIAL_Z = 12.0
+TRIAL_QUALITY = 50
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,10 @@ class MarkedCopy:
     z: float
     lpips: float
     meter: str
+
+
+def _resaved(view: np.ndarray) -> np.ndarray:
+    return decode_jpeg(encode_jpeg(view, TRIAL_QUALITY))
 
 
 class Marker:
@@ -60,8 +75,11 @@ class Marker:
         for budget in self._budgets:
             scaled, lpips = self._fields.within(field, budget)
             rendition = render(self._picture, scaled, self._delivery)
-            z = self._read_back(rendition.data, proof)
-            if z >= WEAK_Z:
+            delivered = decode_suspect(rendition.data, REFERENCE_PIXELS)
+            z = self._read(delivered, proof)
+            if z >= WEAK_Z and (
+                self._keep_reference or self._read(_resaved(delivered), proof) >= TRIAL_Z
+            ):
                 break
         if z < LEAST_Z:
             remedy = "the robust preset, a larger picture or a lossless output format"
@@ -73,10 +91,9 @@ class Marker:
             )
         return MarkedCopy(rendition, z, lpips, self._fields.meter.name)
 
-    def _read_back(self, delivered: bytes, proof: Proof) -> float:
-        view = decode_suspect(delivered, REFERENCE_PIXELS)
+    def _read(self, view: np.ndarray, proof: Proof) -> float:
         if reference := self.record.reference:
-            comparison = compare(decode_reference(reference), view, TURNS[0], self._device)
+            comparison = compare(decode_jpeg(reference), view, TURNS[0], self._device)
         else:
             comparison = compare_blind(view, TURNS[0], self._device)
         return float(z_scores(comparison.residual, self._fields.mask, [proof])[0])

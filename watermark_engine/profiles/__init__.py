@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
 import torch
 from safetensors.torch import load, save
@@ -67,19 +68,17 @@ class Profile:
 _installed: dict[int, bytes] = {}
 
 
-def is_shipped(number: int) -> bool:
-    return files(__name__).joinpath(f"{number}.safetensors").is_file()
+def _shipped_file(number: int) -> Traversable:
+    return files(__name__) / f"{number}.safetensors"
 
 
 def install_profile(number: int, packed: bytes) -> None:
     """Make an operator's own profile known to this process. A number never changes its meaning."""
-    if is_shipped(number) or _installed.setdefault(number, packed) != packed:
+    if _shipped_file(number).is_file() or _installed.setdefault(number, packed) != packed:
         raise ValueError(f"There is another profile {number} already.")
 
 
 @cache
 def load_profile(number: int, device: str | torch.device = "cpu") -> Profile:
-    packed = (
-        _installed.get(number) or files(__name__).joinpath(f"{number}.safetensors").read_bytes()
-    )
+    packed = _installed.get(number) or _shipped_file(number).read_bytes()
     return Profile.unpack(number, packed, device)

@@ -15,6 +15,11 @@ STEPS = 8
 SETTLED = 0.01
 # Detail power, in levels squared, at which a place counts half towards likeness.
 FAINT_POWER = 1.0
+# Searching and refining find a correlation of up to this over the root of the places compared, even
+# between unrelated pictures: one letter or corner is much like another.
+CHANCE = 6.0
+# Agreeing patches smaller than this share of the picture are put down to chance.
+LEAST_PATCH = 0.008
 # From coordinates that run from -1 to 1, in which the fit is well conditioned, to 0..1.
 FROM_CENTRED = np.array([[0.5, 0, 0.5], [0, 0.5, 0.5], [0, 0, 1]])
 
@@ -40,11 +45,17 @@ def _details(
 
 
 def refine(
-    reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int
+    reference: np.ndarray,
+    suspect: np.ndarray,
+    placement: np.ndarray,
+    size: int,
+    within: np.ndarray | None = None,
 ) -> np.ndarray:
     """Gauss-Newton steps on the placement, with outliers (captions, stickers) weighted down."""
     expected, found, seen = _details(reference, suspect, placement, size)
     slope_y, slope_x = np.gradient(expected)
+    if within is not None:
+        seen *= grid.resize(within, size, size) > 0.5
     inner = cv2.erode(seen, np.ones((5, 5)), borderValue=0)
     steepness = (slope_x**2 + slope_y**2) * inner
     # Dividing by the neighbourhood spreads the points beyond the few strongest edges.
@@ -80,21 +91,41 @@ def refine(
     return refined if is_plausible(refined) else placement
 
 
-def likeness(reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int) -> float:
-    """How surely the two show the same detail where they overlap: near one if so, else near zero.
+class Likeness:
+    """Local correlation between the two pictures' detail, and how much each place counts.
 
-    It is the mean local correlation over places where either has detail, less what chance gives
-    to so few places. Flat areas count for nothing, so that a white background is no likeness.
+    Flat areas count for nothing, so that a white background is no likeness.
     """
-    expected, found, seen = _details(reference, suspect, placement, size)
-    expected_power, found_power, shared = (
-        _blur(product, 2.5) for product in (expected**2, found**2, expected * found)
-    )
-    correlation = shared / np.sqrt(expected_power * found_power + 1e-4)
-    # The suspect's contrast is matched to the reference's where the two agree.
-    agreeing = correlation.clip(0) ** 4
-    gain = (np.vdot(agreeing, expected_power) + 1e-3) / (np.vdot(agreeing, found_power) + 1e-3)
-    power = np.maximum(expected_power, found_power * min(gain, 100))
-    weight = seen * power / (power + FAINT_POWER + 0.1 * power.sum() / (seen.sum() + 1))
-    places = float(weight.sum()) + 1e-3
-    return float(np.vdot(weight, correlation)) / places - 3 / places**0.5
+
+    def __init__(
+        self, reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int
+    ) -> None:
+        expected, found, seen = _details(reference, suspect, placement, size)
+        expected_power, found_power, shared = (
+            _blur(product, 2.5) for product in (expected**2, found**2, expected * found)
+        )
+        self._correlation = shared / np.sqrt(expected_power * found_power + 1e-4)
+        # The suspect's contrast is matched to the reference's where the two agree.
+        agreeing = self._correlation.clip(0) ** 4
+        gain = (np.vdot(agreeing, expected_power) + 1e-3) / (np.vdot(agreeing, found_power) + 1e-3)
+        power = np.maximum(expected_power, found_power * min(gain, 100))
+        self._weight = seen * power / (power + FAINT_POWER + 0.1 * power.sum() / (seen.sum() + 1))
+
+    def score(self, within: np.ndarray | float = 1, chance: float = CHANCE) -> float:
+        """Near one for the same picture, near zero or below for another."""
+        weight = self._weight * within
+        places = float(weight.sum()) + 1e-3
+        return float(np.vdot(weight, self._correlation)) / places - chance / places**0.5
+
+    def shared_part(self) -> np.ndarray | None:
+        """The part that agrees, if the rest is something else, as around a tile of a collage."""
+        sure = ((self._correlation > 0.8) & (self._weight > 0.3)).astype(np.uint8)
+        count, labels, sizes, _ = cv2.connectedComponentsWithStats(sure)
+        large = np.flatnonzero(sizes[1:count, cv2.CC_STAT_AREA] > LEAST_PATCH * sure.size) + 1
+        if not len(large):
+            return None
+        part = np.zeros_like(self._weight)
+        hull = cv2.convexHull(np.argwhere(np.isin(labels, large))[:, ::-1].astype(np.int32))
+        cv2.fillConvexPoly(part, hull, (1,))
+        is_little = np.vdot(self._weight, part) < 0.8 * self._weight.sum()
+        return part if is_little and self.score(1 - part, chance=0) < 0.25 else None

@@ -8,16 +8,19 @@ import numpy as np
 from watermark_engine import grid
 from watermark_engine.reading import align
 from watermark_engine.reading.comparison import Comparison, compare, compare_blind
-from watermark_engine.reading.descriptors import SKETCH_SIZE, Descriptors, decode_reference
+from watermark_engine.reading.descriptors import SKETCH_SIZE, Descriptors, decode_jpeg
 from watermark_engine.reading.features import grey_of
 from watermark_engine.reading.geometry import distance, overlap, warp
 from watermark_engine.records import AssetRecord
 
 # The likeness that makes a sighting. Lower admits unrelated pictures; higher loses altered ones.
 LEAST_LIKENESS = 0.35
-LEAST_SKETCH_LIKENESS = 0.5
+# Where only a part agrees, that part was picked for agreeing, so it must do far better.
+LEAST_PART_LIKENESS = 0.6
+# What a likeness loses for being taken at a second size, after failing at the first.
+SECOND_TRY = 0.15
 # Below this, a guess is too far off to be worth refining further.
-HOPELESS = 0.05
+HOPELESS = -0.05
 # A placement that refinement moves by less than this was exact, and refinement only added noise.
 EXACT = 3e-4
 # A plain picture has no detail to be alike in, so it must be the same to within these levels.
@@ -29,6 +32,13 @@ class Placed:
     candidate: "Candidate"
     placement: np.ndarray
     likeness: float
+    # Set where the suspect shows only this part of the picture, and other things around it.
+    part: np.ndarray | None = None
+
+    def compare(self, view: np.ndarray, device: str) -> Comparison:
+        if self.candidate.reference is None:
+            return compare_blind(view, self.placement, device)
+        return compare(self.candidate.reference, view, self.placement, device, self.part)
 
 
 class Candidate:
@@ -41,7 +51,7 @@ class Candidate:
 
     @cached_property
     def reference(self) -> np.ndarray | None:
-        return decode_reference(self._encoded) if self._encoded else None
+        return decode_jpeg(self._encoded) if self._encoded else None
 
     @cached_property
     def _grey(self) -> np.ndarray | None:
@@ -56,35 +66,37 @@ class Candidate:
     def place(self, suspect: np.ndarray, guess: np.ndarray, rough: bool) -> Placed | None:
         """The guess made exact, or None if the grey suspect does not show this picture there."""
         if self._grey is None:
-            return self._place_by_sketch(suspect, guess)
+            return self._place_by_sketch(suspect, guess, rough)
         placement = guess
         if rough and overlap(guess, align.COARSE).mean() > 0.2:
             placement = align.refine(self._grey, suspect, placement, align.COARSE)
         placement = align.refine(self._grey, suspect, placement, align.MIDDLE)
-        likeness = align.likeness(self._grey, suspect, placement, align.MIDDLE)
-        if likeness < LEAST_LIKENESS:
+        likeness = align.Likeness(self._grey, suspect, placement, align.MIDDLE)
+        score, part = likeness.score(), likeness.shared_part()
+        if part is not None and likeness.score(part) < LEAST_PART_LIKENESS:
+            part = None
+        if part is None and score < LEAST_LIKENESS:
             # Noise hides fine detail before coarse, and a small crop has only fine detail.
             size = align.COARSE if overlap(placement, align.COARSE).mean() > 0.5 else align.FINE
-            if size == align.FINE and likeness > HOPELESS:
+            if size == align.FINE and score > HOPELESS:
                 placement = align.refine(self._grey, suspect, placement, size)
-            likeness = align.likeness(self._grey, suspect, placement, size) - 0.15
-        if likeness < LEAST_LIKENESS:
-            return self._place_plain(suspect, guess)
-        placement = align.refine(self._grey, suspect, placement, align.FINE)
-        return Placed(self, guess if distance(guess, placement) < EXACT else placement, likeness)
+            score = align.Likeness(self._grey, suspect, placement, size).score() - SECOND_TRY
+            if score < LEAST_LIKENESS:
+                return self._place_plain(suspect, guess)
+        placement = align.refine(self._grey, suspect, placement, align.FINE, part)
+        return Placed(self, guess if distance(guess, placement) < EXACT else placement, score, part)
 
-    def _place_by_sketch(self, suspect: np.ndarray, guess: np.ndarray) -> Placed | None:
-        likeness = align.likeness(self.descriptors.sketch, suspect, guess, SKETCH_SIZE)
-        if likeness < LEAST_SKETCH_LIKENESS:
+    def _place_by_sketch(
+        self, suspect: np.ndarray, guess: np.ndarray, rough: bool
+    ) -> Placed | None:
+        likeness = align.Likeness(self.descriptors.sketch, suspect, guess, SKETCH_SIZE)
+        # Many features that agree have ruled chance out already.
+        score = likeness.score(chance=align.CHANCE if rough else 0)
+        if score < LEAST_LIKENESS:
             return self._place_plain(suspect, guess)
-        return Placed(self, guess, likeness)
+        return Placed(self, guess, score)
 
     def _place_plain(self, suspect: np.ndarray, guess: np.ndarray) -> Placed | None:
         difference = warp(suspect, guess, SKETCH_SIZE) - self.descriptors.sketch
         same = overlap(guess, SKETCH_SIZE).all() and np.ptp(difference) < PLAIN_LEVELS
         return Placed(self, guess, LEAST_LIKENESS) if same else None
-
-    def compare(self, view: np.ndarray, placement: np.ndarray, device: str) -> Comparison:
-        if self.reference is None:
-            return compare_blind(view, placement, device)
-        return compare(self.reference, view, placement, device)

@@ -24,6 +24,8 @@ class Comparison:
     residual: torch.Tensor
     # By cell. None where there is no reference.
     changed: np.ndarray | None
+    # The share of the picture's contrast, where it was compared, that is gone or replaced.
+    replaced: float = 0.0
 
 
 def _seen_cells(placement: np.ndarray, device: str) -> torch.Tensor:
@@ -36,10 +38,10 @@ def _on_grid(plane: torch.Tensor) -> torch.Tensor:
     return grid.regrid(grid.edge_free_spectrum(plane), grid.GRID)
 
 
-def _stands_out(error: torch.Tensor, contrast: torch.Tensor, seen: torch.Tensor) -> torch.Tensor:
-    usual = error[seen > 0].median()
+def _stands_out(error: torch.Tensor, contrast: torch.Tensor, usable: torch.Tensor) -> torch.Tensor:
+    usual = error[usable > 0].median()
     allowed = CHANGE_LEVELS + CHANGE_OVER_USUAL * usual + CHANGE_OVER_CONTRAST * contrast
-    return (error > allowed) & (seen > 0)
+    return error > allowed
 
 
 def _detail(plane: torch.Tensor, cells: float) -> torch.Tensor:
@@ -56,44 +58,59 @@ def _grown(cells: torch.Tensor) -> torch.Tensor:
     return functional.max_pool2d(cells[None].float(), 3, 1, 1)[0] > 0
 
 
+def whitened(canvas: torch.Tensor, seen: torch.Tensor | None = None) -> torch.Tensor:
+    """A picture's own detail, which stands in for the residual where there is no reference."""
+    seen = canvas.new_ones(grid.CELLS, grid.CELLS) if seen is None else seen
+    return grid.planes_of(whiten(_on_grid(grid.luma(canvas)), seen))
+
+
 def compare_blind(suspect: np.ndarray, placement: np.ndarray, device: str) -> Comparison:
-    """With no reference, the suspect's own detail stands in for the residual."""
-    luma = grid.luma(grid.canvas_of(warp(suspect, placement, grid.CANVAS), device))
-    return Comparison(grid.planes_of(whiten(_on_grid(luma), _seen_cells(placement, device))), None)
+    canvas = grid.canvas_of(warp(suspect, placement, grid.CANVAS), device)
+    return Comparison(whitened(canvas, _seen_cells(placement, device)), None)
 
 
 def compare(
-    reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, device: str
+    reference: np.ndarray,
+    suspect: np.ndarray,
+    placement: np.ndarray,
+    device: str,
+    part: np.ndarray | None = None,
 ) -> Comparison:
-    seen = _seen_cells(placement, device)
-    if not seen.any():
+    """If `part` is given, only that part of the picture is fitted and read."""
+    seen = usable = _seen_cells(placement, device)
+    if part is not None:
+        usable = seen * (grid.pool(torch.from_numpy(part).to(device)) > 0.99)
+    if not usable.any():
         return Comparison(seen.new_zeros(grid.GRID, grid.GRID), np.zeros(seen.shape, bool))
     found = grid.canvas_of(warp(suspect, placement, grid.CANVAS), device)
     terms = colour_terms(grid.canvas_of(reference, device))
     term_cells, found_cells = grid.pool(terms), grid.pool(found)
-    mix, shading = fit_colours(term_cells, found_cells, seen)
+    mix, shading = fit_colours(term_cells, found_cells, usable)
     expected_cells = torch.tensordot(mix, term_cells, 1) * shading
     colour_error = (found_cells - expected_cells).square().mean(0).sqrt()
     edges = (expected_cells - grid.smooth(expected_cells, 1)).square().mean(0)
-    changed = _stands_out(colour_error, 2 * grid.smooth(edges, 0.7).sqrt(), seen)
+    changed = _stands_out(colour_error, 2 * grid.smooth(edges, 0.7).sqrt(), usable) & (seen > 0)
 
     expected = torch.tensordot(grid.luma(mix), terms, 1) * grid.spread(shading, grid.CANVAS)
     predicted = _on_grid(expected)
     predicted_detail = _detail(grid.planes_of(predicted), 4)
     shown = grid.spread(seen, grid.CANVAS)
     difference = grid.planes_of(_on_grid((grid.luma(found) - expected) * shown))
-    window = grid.spread(seen * ~_grown(changed), grid.GRID)
+    window = grid.spread(usable * ~_grown(changed), grid.GRID)
     kept = fit_filter(
         grid.spectrum_of(difference * window), grid.spectrum_of(predicted_detail * window)
     )
     lost = grid.planes_of(predicted * (1 - kept))
     difference += lost * grid.spread(seen, grid.GRID)
-    changed |= _stands_out(_contrast(difference), _contrast(predicted_detail - lost), seen)
+    contrast = _contrast(predicted_detail - lost)
+    changed |= _stands_out(_contrast(difference), contrast, usable)
+    content = usable * contrast / (contrast + CHANGE_LEVELS)
+    replaced = float((content * changed).sum() / content.sum().clamp(min=1))
 
     # Changed places carry no weight, so a mark copied onto other content proves nothing.
-    counted = seen * ~_grown(changed)
+    counted = usable * ~_grown(changed)
     left = grid.spectrum_of(difference * grid.spread(counted, grid.GRID))
     residual = whiten(left, counted, predicted * kept) * kept.clamp(0, 1.5)
     # The outermost cells blend with whatever surrounds the picture, which is no change to it.
     rim = _grown(functional.pad(seen == 0, (1, 1, 1, 1), value=True))[1:-1, 1:-1]
-    return Comparison(grid.planes_of(residual), (changed & ~rim).cpu().numpy())
+    return Comparison(grid.planes_of(residual), (changed & ~rim).cpu().numpy(), replaced)

@@ -33,7 +33,7 @@ class Descriptors:
     sketch: np.ndarray
     features: Features
     mask: torch.Tensor
-    # Of the view. Assets with equal descriptors share a residual, so their references must be equal.
+    # Of the view. Assets with equal descriptors share a residual, so they must share a reference.
     digest: bytes
 
     def pack(self) -> bytes:
@@ -72,21 +72,24 @@ def sketch_of(grey: np.ndarray) -> np.ndarray:
     return grid.resize(grey, SKETCH_SIZE, SKETCH_SIZE)
 
 
-def _encode_reference(view: np.ndarray) -> bytes:
-    bgr = cv2.cvtColor(view, cv2.COLOR_RGB2BGR)
-    for quality in REFERENCE_QUALITIES:
-        options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-        encoded = cv2.imencode(".jpg", bgr, options)[1]
-        if len(encoded) <= REFERENCE_BYTES:
-            break
-    return encoded.tobytes()
+def encode_jpeg(view: np.ndarray, quality: int) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    return cv2.imencode(".jpg", cv2.cvtColor(view, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
-def decode_reference(reference: bytes) -> np.ndarray:
-    pixels = cv2.imdecode(np.frombuffer(reference, np.uint8), cv2.IMREAD_COLOR_RGB)
+def decode_jpeg(encoded: bytes) -> np.ndarray:
+    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB)
     if pixels is None:
         raise ValueError("A stored reference is not a JPEG.")
     return pixels
+
+
+def _encode_reference(view: np.ndarray) -> bytes:
+    for quality in REFERENCE_QUALITIES:
+        encoded = encode_jpeg(view, quality)
+        if len(encoded) <= REFERENCE_BYTES:
+            break
+    return encoded
 
 
 def make_record(view: np.ndarray, mask: torch.Tensor, keep_reference: bool) -> AssetRecord:

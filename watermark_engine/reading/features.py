@@ -4,6 +4,7 @@ Places and sizes are complex numbers, in units that give the whole picture an ar
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -19,7 +20,7 @@ EVENING_PIXELS = 20
 # Contrast in levels below which evening stops amplifying: weaker detail is mostly noise and mark.
 CONTRAST_FLOOR = 3.0
 # Features are ranked within this many tiles a side, so that any crop holds some of the first.
-TILES = 6
+TILES = 8
 
 
 @dataclass(frozen=True)
@@ -60,30 +61,34 @@ def _even_contrast(grey: np.ndarray) -> np.ndarray:
     return (128 + 127 * np.tanh(evened / 3)).astype(np.uint8)
 
 
+def _spread_out(keypoints: Sequence[cv2.KeyPoint], shape: tuple[int, ...]) -> np.ndarray:
+    """An order that takes each tile's best keypoint, then each tile's second best, and so on."""
+    x, y, size, response = np.array([(*k.pt, k.size, k.response) for k in keypoints]).T
+    tile = (y * TILES // shape[0]) * TILES + x * TILES // shape[1]
+    # Larger features outlast blur and shrinking, so they rank higher.
+    by_tile = np.lexsort((-response * np.sqrt(size), tile))
+    rank_in_tile = np.arange(len(x)) - np.searchsorted(tile[by_tile], tile[by_tile])
+    return by_tile[np.argsort(rank_in_tile, kind="stable")]
+
+
 def detect(grey: np.ndarray, max_pixels: int, count: int) -> Features:
     """Up to `count` features of a float grey picture, the most useful first."""
     small = _even_contrast(grid.shrink(grey, max_pixels))
-    sift = cv2.SIFT.create(count, 3, 0.02, 15, 1.6, True)
-    keypoints, descriptors = sift.detectAndCompute(small, None)
+    sift = cv2.SIFT.create(0, 3, 0.03, 15, 1.6, True)
+    keypoints = sift.detect(small)
     if not keypoints:
         nothing = np.empty(0, np.complex64)
         return Features(nothing, nothing, np.empty((0, CODE_BYTES), np.uint8))
-    x, y, size, angle, response = np.array(
-        [(*k.pt, k.size, k.angle, k.response) for k in keypoints], np.float32
-    ).T
+    chosen = [keypoints[n] for n in _spread_out(keypoints, small.shape)[:count]]
+    chosen, descriptors = sift.compute(small, chosen)
+    x, y, size, angle = np.array([(*k.pt, k.size, k.angle) for k in chosen], np.float32).T
     height, width = small.shape
     corner = extent(grey.shape)
     places = (x + 0.5) * corner.real / width + 1j * (y + 0.5) * corner.imag / height
     frames = size * np.exp(1j * np.radians(angle)) / math.sqrt(small.size)
     thresholds = np.sort(descriptors, axis=1)[:, CODE_RANKS]
     bits = (descriptors[:, None] > thresholds[..., None]).reshape(len(x), -1)
-
-    # Larger features outlast blur and shrinking, so they rank higher.
-    tile = (y * TILES // height) * TILES + x * TILES // width
-    by_tile = np.lexsort((-response * np.sqrt(size), tile))
-    rank_in_tile = np.arange(len(x)) - np.searchsorted(tile[by_tile], tile[by_tile])
-    order = by_tile[np.argsort(rank_in_tile, kind="stable")][:count]
-    return Features(places, frames, np.packbits(bits, axis=1))[order]
+    return Features(places, frames, np.packbits(bits, axis=1))
 
 
 def grey_of(view: np.ndarray) -> np.ndarray:

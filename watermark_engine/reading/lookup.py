@@ -11,7 +11,7 @@ import numpy as np
 
 from watermark_engine import grid
 from watermark_engine.evidence import Finding, Match, Sighting
-from watermark_engine.reading.candidate import Candidate
+from watermark_engine.reading.candidate import LEAST_LIKENESS, Placed
 from watermark_engine.reading.comparison import Comparison, compare_blind
 from watermark_engine.reading.geometry import TURNS
 from watermark_engine.reading.index import Framing, Index
@@ -23,17 +23,22 @@ from watermark_engine.records import Catalogue, Proof, Records
 
 # A suspect is shrunk to this, which leaves a picture that fills a tenth of it at full detail.
 SUSPECT_PIXELS = 1700**2
+# With more of its content replaced than this, the suspect is another picture in the same outline.
+MOST_REPLACED = 0.35
 
 
 @dataclass(frozen=True)
 class Trace:
     """One residual, to be tested for every copy of one picture."""
 
-    candidate: Candidate
-    placement: np.ndarray
+    placed: Placed
     comparison: Comparison
-    # False where only a serial points to the picture, and the suspect shows something else.
-    is_sighting: bool = True
+    # False where the suspect shows something else, so that a mark on it can only have been moved.
+    is_sighting: bool
+
+    @property
+    def assets(self) -> list[str]:
+        return self.placed.candidate.assets
 
 
 def _nominations(readings: list[Reading], index: Index, records: Records) -> list[Framing]:
@@ -59,47 +64,50 @@ def gather(
     # `found` may grow here: a look-alike that crowded the right picture out still shows where the
     # suspect lies, and there the serial can be read even from a crop.
     for placed in search.found:
-        comparison = placed.candidate.compare(view, placed.placement, device)
-        traces.append(Trace(placed.candidate, placed.placement, comparison))
+        comparison = placed.compare(view, device)
+        traces.append(Trace(placed, comparison, comparison.replaced < MOST_REPLACED))
         mask = grid.spread(placed.candidate.descriptors.mask[-1:].to(device), grid.GRID)
         readings = read_serials(comparison.residual * mask, serial_secret)
         for nominated in _nominations(readings, index, records):
-            search.check(nominated.picture, placed.placement, rough=False)
+            search.check(nominated.picture, placed.placement)
 
-    sighted = {trace.candidate for trace in traces}
+    sighted = {placed.candidate for placed in search.found}
     for framing in dict.fromkeys(by_serial):
         candidate, placement = search.candidate(framing.picture), TURNS[framing.turn]
         if candidate and candidate not in sighted:
             comparison = compare_blind(view, placement, device)
-            traces.append(Trace(candidate, placement, comparison, is_sighting=False))
+            traces.append(Trace(Placed(candidate, placement, 0), comparison, is_sighting=False))
     return traces
 
 
 def judge(traces: Sequence[Trace], proofs: Mapping[str, Mapping[str, Proof]]) -> Finding:
     """Test each trace for every copy of its picture. `proofs` is by asset, then by copy."""
-    tests = sum(len(proofs[asset]) for trace in traces for asset in trace.candidate.assets)
+    tests = sum(len(proofs[asset]) for trace in traces for asset in trace.assets)
     matches: dict[str, Match] = {}
     seen: dict[str, Sighting] = {}
     moved: list[str] = []
     for trace in traces:
-        copies = [(asset, copy) for asset in trace.candidate.assets for copy in proofs[asset]]
+        copies = [(asset, copy) for asset in trace.assets for copy in proofs[asset]]
         scores = z_scores(
             trace.comparison.residual,
-            trace.candidate.descriptors.mask,
+            trace.placed.candidate.descriptors.mask,
             [proofs[asset][copy] for asset, copy in copies],
         ).tolist()
         passed = [(*ids, z) for ids, z in zip(copies, scores, strict=True) if passes(z, tests)]
         if not trace.is_sighting:
             moved += [copy for _, copy, _ in passed]
             continue
-        sightings = sightings_of(trace.candidate.assets, trace.placement, trace.comparison.changed)
-        seen = sightings | seen
+        sightings = sightings_of(trace.assets, trace.placed.placement, trace.comparison.changed)
+        # With no proof, a small shared part (a logo, a frame) is too little to recognise it by.
+        if trace.placed.likeness >= LEAST_LIKENESS:
+            seen = sightings | seen
         for asset, copy, z in passed:
             if copy not in matches or z > matches[copy].z:
                 matches[copy] = Match(copy, sightings[asset], z, log10_false_match(z, tests))
     attributed = {match.sighting.asset for match in matches.values()}
     recognised = tuple(sighting for asset, sighting in seen.items() if asset not in attributed)
-    return Finding(tuple(matches.values()), recognised, tuple(dict.fromkeys(moved)), tests)
+    warnings = tuple(copy for copy in dict.fromkeys(moved) if copy not in matches)
+    return Finding(tuple(matches.values()), recognised, warnings, tests)
 
 
 def look_up(
@@ -112,5 +120,5 @@ def look_up(
 ) -> Finding:
     """Whose copy is this RGB view? `named` holds the assets that its manifest points to."""
     traces = gather(view, index, catalogue, serial_secret, named, device)
-    assets = {asset for trace in traces for asset in trace.candidate.assets}
+    assets = {asset for trace in traces for asset in trace.assets}
     return judge(traces, {asset: catalogue.proofs(asset) for asset in assets})

@@ -69,7 +69,6 @@ def whiten(
     difference: torch.Tensor,
     seen: torch.Tensor,
     predicted: torch.Tensor | None = None,
-    exponent: float = 1,
 ) -> torch.Tensor:
     """The spectrum of `difference` with each band and place divided by its noise density.
 
@@ -93,6 +92,6 @@ def whiten(
             kept = (1 + gain).clamp(0, 1.5)
         present = bands.local_mean(seen.expand(len(left), -1, -1), samples) + 1e-3
         density = bands.local_mean(left.square(), samples) / present * bands.density_per_power
-        weight = seen * kept / (density + NOISE_FLOOR) ** exponent
+        weight = seen * kept / (density + NOISE_FLOOR)
         total += bands.join(left * grid.spread(weight, bands.size))
     return total

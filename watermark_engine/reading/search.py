@@ -5,17 +5,22 @@ from collections.abc import Iterable
 import numpy as np
 
 from watermark_engine.reading.candidate import Candidate, Placed
-from watermark_engine.reading.descriptors import FEATURE_PIXELS, sketch_of
-from watermark_engine.reading.features import detect, extent, grey_of
+from watermark_engine.reading.descriptors import sketch_of
+from watermark_engine.reading.features import Features, detect, extent, grey_of
 from watermark_engine.reading.geometry import TURNS, carry, distance, footprint, inside
 from watermark_engine.reading.index import Framing, Index
 from watermark_engine.reading.matching import Guess, guesses
 from watermark_engine.records import Records
 
 FRAMINGS = 8
-# Each pass's pixels, features and shortlist. The second runs only when the first leaves much of
-# the suspect unexplained, and finds a small picture on a large page.
-PASSES = ((FEATURE_PIXELS, 500, 8), (1400**2, 4000, 16))
+SHORTLIST = 8
+QUICK_PIXELS = 300**2
+QUICK_FEATURES = 400
+# A closer look finds a small picture on a large page. It is taken only when the quick one explains
+# less than this share of the suspect.
+CLOSE_PIXELS = 1100**2
+CLOSE_FEATURES = (1200, 4000)
+PIXELS_PER_FEATURE = 400
 EXPLAINED = 0.7
 # A guess with this much support is always checked. Weaker ones are checked, a few at most, only
 # where nothing has been found yet.
@@ -44,10 +49,11 @@ class Search:
         framings = self._index.framings(sketch_of(self._grey), FRAMINGS)
         for framing in dict.fromkeys(nominated + framings):
             self.check(framing.picture, TURNS[framing.turn])
-        for max_pixels, count, shortlisted in PASSES:
-            self._match_features(max_pixels, count, shortlisted, [f.picture for f in nominated])
-            if self._explained() >= EXPLAINED:
-                break
+        named = [framing.picture for framing in nominated]
+        self._match(detect(self._grey, QUICK_PIXELS, QUICK_FEATURES), named)
+        if self._explained() < EXPLAINED:
+            count = int(np.clip(self._grey.size // PIXELS_PER_FEATURE, *CLOSE_FEATURES))
+            self._match(detect(self._grey, CLOSE_PIXELS, count), named)
 
     def candidate(self, picture: bytes) -> Candidate | None:
         if picture not in self._candidates:
@@ -76,16 +82,14 @@ class Search:
         )
 
     def _explained(self) -> float:
-        covered = [footprint(placed.placement, 32) for placed in self.found]
+        covered = [footprint(p.placement, 32) for p in self._unbroken()]
         return float(np.any(covered, axis=0).mean())
 
-    def _match_features(
-        self, max_pixels: int, count: int, shortlisted: int, named: Iterable[bytes]
-    ) -> None:
-        features, corner = detect(self._grey, max_pixels, count), extent(self._grey.shape)
+    def _match(self, features: Features, named: Iterable[bytes]) -> None:
+        corner = extent(self._grey.shape)
         views = (features, features.mirrored())
         proposals = []
-        for picture in dict.fromkeys([*named, *self._index.shortlist(views, shortlisted)]):
+        for picture in dict.fromkeys([*named, *self._index.shortlist(views, SHORTLIST)]):
             if candidate := self.candidate(picture):
                 registered = candidate.descriptors.features, extent(candidate.descriptors.shape)
                 for view, view_corner in zip(views, (corner, corner.conjugate()), strict=True):
@@ -94,13 +98,16 @@ class Search:
         weak = 0
         for guess, picture in sorted(proposals, key=lambda proposal: -proposal[0].support):
             if guess.support < STRONG_SUPPORT:
-                if weak == WEAK_GUESSES or self._lies_in(guess, self.found):
+                if weak == WEAK_GUESSES or self._lies_in(guess, self._unbroken()):
                     continue
                 weak += 1
             elif self._lies_in(guess, self._settled(picture)):
                 continue
             if (placement := guess.placement()) is not None:
                 self.check(picture, placement, rough=guess.support < SURE_SUPPORT)
+
+    def _unbroken(self) -> list[Placed]:
+        return [placed for placed in self.found if placed.part is None]
 
     def _settled(self, picture: bytes) -> list[Placed]:
         return [

@@ -7,8 +7,8 @@ import torch
 
 from watermark_engine import grid
 from watermark_engine.marking.serial import SYMBOLS, symbol_scores
+from watermark_engine.reading.comparison import whitened
 from watermark_engine.reading.geometry import TURNS, turned
-from watermark_engine.reading.residual import whiten
 
 # The best few values of each symbol are combined, and the best combinations are kept.
 VALUES_TRIED = 6
@@ -17,7 +17,7 @@ READINGS = 200
 # reading about 3.2. Below the first figure the right one is lost among the rest; above the second,
 # chance has all but no part.
 FAINT = 2.4
-CLEAR = 4.2
+CLEAR = 4.5
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,6 @@ class Reading:
     # Which of the planes it was read in.
     plane: int
     strength: float
-
-
-def evened(canvas: torch.Tensor) -> torch.Tensor:
-    """A picture's detail on the grid, at equal strength in every band and place."""
-    spectrum = grid.regrid(grid.edge_free_spectrum(grid.luma(canvas)), grid.GRID)
-    everywhere = canvas.new_ones(grid.CELLS, grid.CELLS)
-    # A mask is strong where the picture is busy, which undoes half of the usual weighting.
-    return grid.planes_of(whiten(spectrum, everywhere, exponent=0.5))
 
 
 def read_serials(planes: torch.Tensor, secret: bytes) -> list[Reading]:
@@ -55,10 +47,11 @@ def read_serials(planes: torch.Tensor, secret: bytes) -> list[Reading]:
 
 def read_turned_serials(view: np.ndarray, secret: bytes, device: str) -> list[Reading]:
     """The likeliest serials of an uncropped picture. Each one's plane is its place in `TURNS`."""
-    detail = evened(grid.canvas_of(view, device))
+    detail = whitened(grid.canvas_of(view, device))
     return read_serials(torch.stack([turned(detail, turn) for turn in TURNS]), secret)
 
 
 def serials_in(view: np.ndarray, secret: bytes, device: str = "cpu") -> list[int]:
-    """Serials that an uncropped picture may clearly bear. Most near misses belong to no copy."""
-    return [r.serial for r in read_turned_serials(view, secret, device) if r.strength >= CLEAR]
+    """The serial that an uncropped picture clearly bears, if it does."""
+    best = read_turned_serials(view, secret, device)[:1]
+    return [reading.serial for reading in best if reading.strength >= CLEAR]

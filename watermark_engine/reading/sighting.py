@@ -11,6 +11,8 @@ from watermark_engine.reading.geometry import CORNERS, carry, footprint, overlap
 WHOLE = 0.95
 # Changed cells this close are one region, as the letters of a caption are.
 GAP_CELLS = 5
+# Rows at an edge that are changed along this much of their length were cut off, not painted over.
+MARGIN_CHANGED = 0.6
 
 
 def changed_regions(changed: np.ndarray, placement: np.ndarray) -> tuple[Region, ...]:
@@ -25,12 +27,28 @@ def changed_regions(changed: np.ndarray, placement: np.ndarray) -> tuple[Region,
     return tuple(regions)
 
 
+def _kept_frame(changed: np.ndarray) -> np.ndarray:
+    """The picture less the margins that were cropped away, where a page now shows instead."""
+    frame = np.ones_like(changed)
+    for turn in range(4):
+        # The outermost row is never called changed, so it says nothing.
+        rows = np.rot90(changed, turn)[1:].mean(1) > MARGIN_CHANGED
+        depth = int(np.argmin(rows))
+        if depth:
+            np.rot90(frame, turn)[: depth + 2] = False
+    return frame
+
+
 def sightings_of(
     assets: list[str], placement: np.ndarray, changed: np.ndarray | None
 ) -> dict[str, Sighting]:
     """The sighting of each asset of one picture."""
-    shown = overlap(placement, CELLS)
-    coverage, filled = float(shown.mean()), float(footprint(placement, CELLS).mean())
+    spanned = shown = overlap(placement, CELLS) > 0
+    if changed is not None:
+        shown = shown & _kept_frame(changed)
+        changed = changed & shown
+    coverage = float(shown.mean())
+    filled = float(footprint(placement, CELLS).mean() * shown.sum() / max(spanned.sum(), 1))
     first, second, third, fourth = ((x, y) for x, y in carry(placement, CORNERS).tolist())
     outline = first, second, third, fourth
     relation: Relation = "unchecked"

@@ -8,7 +8,7 @@ import torch
 from scipy.special import log_ndtr
 
 from watermark_engine import grid
-from watermark_engine.marking.chips import CHIP_BYTES, packed_chips, signs
+from watermark_engine.marking.chips import packed_chips, unpacked
 from watermark_engine.profiles import load_profile
 from watermark_engine.records import Proof
 
@@ -17,7 +17,7 @@ LOG10_FALSE_MATCH = -6.0
 # Bentkus and Dzindzalieva: a weighted sum of random signs has at most this times a normal's tail.
 SIGN_SUM_FACTOR = 3.18
 # Copies scored at once, which keeps their chips in cache.
-BATCH = 32
+BATCH = 8
 
 
 def project(residual: torch.Tensor, mask: torch.Tensor, profile: int) -> torch.Tensor:
@@ -35,8 +35,10 @@ def z_scores(residual: torch.Tensor, mask: torch.Tensor, proofs: Sequence[Proof]
         numbers = [n for n, proof in enumerate(proofs) if proof.profile == profile]
         for start in range(0, len(numbers), BATCH):
             batch = numbers[start : start + BATCH]
-            chips = signs(b"".join(packed_chips(proofs[n]) for n in batch), weights.device)
-            scores[batch] = (chips.reshape(-1, CHIP_BYTES * 8) @ weights).cpu().numpy()
+            bits = unpacked(b"".join(packed_chips(proofs[n]) for n in batch), weights.device)
+            scores[batch] = (bits.reshape(len(batch), -1) @ weights).cpu().numpy()
+        # A chip is twice its bit, less one.
+        scores[numbers] = 2 * scores[numbers] - weights.sum().item()
     return scores
 
 

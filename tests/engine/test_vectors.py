@@ -1,0 +1,59 @@
+"""Copies and records made under each shipped profile, which every release must still read."""
+
+import hashlib
+import json
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+from watermark_engine.imaging.decoding import decode_suspect
+from watermark_engine.marking.chips import packed_chips
+from watermark_engine.memory import MemoryCatalogue
+from watermark_engine.presets import PROFILE
+from watermark_engine.reading.lookup import SUSPECT_PIXELS, look_up
+from watermark_engine.reading.serials import read_turned_serials
+from watermark_engine.records import AssetRecord, Proof
+
+PROFILES = range(1, PROFILE + 1)
+
+
+def vectors():
+    for profile in PROFILES:
+        folder = Path(__file__).parent / "vectors" / str(profile)
+        listing = json.loads((folder / "copies.json").read_text())
+        for copy in listing["copies"]:
+            proof = Proof(bytes.fromhex(copy["key"]), bytes.fromhex(copy["copy_id"]), profile)
+            secret = bytes.fromhex(listing["serial_secret"])
+            yield pytest.param(folder / copy["file"], copy, proof, secret, id=copy["file"])
+
+
+@pytest.mark.parametrize(("path", "copy", "proof", "secret"), list(vectors()))
+def test_a_pinned_copy_is_still_read(path, copy, proof, secret):
+    chips = packed_chips(proof)
+    assert chips[:16].hex() == copy["chips_start"]
+    assert hashlib.sha256(chips).hexdigest() == copy["chips_sha256"]
+
+    reference = path.with_suffix(".reference")
+    record = AssetRecord(
+        path.with_suffix(".descriptors").read_bytes(),
+        reference.read_bytes() if reference.exists() else None,
+    )
+    catalogue = MemoryCatalogue()
+    catalogue.add_asset("asset", record)
+    catalogue.add_copy("asset", "copy", proof)
+    view = decode_suspect(path.read_bytes(), SUSPECT_PIXELS)
+    (whole,) = look_up(view, catalogue.index, catalogue, secret).matches
+    assert whole.z > 0.9 * copy["z"]
+    # A crop is found only through the stored features.
+    assert look_up(view[50:, 70:].copy(), catalogue.index, catalogue, secret).matches
+    if copy["serial"] is not None:
+        assert read_turned_serials(view, secret, "cpu")[0].serial == copy["serial"]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_shipped_basis_is_the_one_on_its_card(profile):
+    shipped = files("watermark_engine.profiles")
+    card = json.loads((shipped / f"{profile}.json").read_text())
+    basis = (shipped / f"{profile}.safetensors").read_bytes()
+    assert hashlib.sha256(basis).hexdigest() == card["sha256"]
