@@ -49,7 +49,7 @@ def overview(request: SignedIn) -> HttpResponse:
 def user_list(request: SignedIn) -> HttpResponse:
     filters = UserFilters(request.GET)
     found = users.search(request.user, **filters.chosen)
-    context = {"filters": filters, "page": page_of(request, found, ("username",))}
+    context = {"filters": filters, "page": page_of(request, found, "username")}
     return render(request, "admin/users.html", context)
 
 
@@ -138,7 +138,7 @@ def audit_log(request: SignedIn) -> HttpResponse:
     filters = AuditFilters(request.GET)
     context = {
         "filters": filters,
-        "page": page_of(request, audit.search(request.user, **filters.chosen), ("-id",)),
+        "page": page_of(request, audit.search(request.user, **filters.chosen), "-id"),
         "export_query": urlencode(filters.chosen),
     }
     return render(request, "admin/audit.html", context)

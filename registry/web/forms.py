@@ -167,7 +167,7 @@ class TokenForm(forms.Form):
 
 
 class InvitationForm(forms.Form):
-    note = text("Who it is for", 100, "A reminder for admins. They choose their own username.")
+    note = text("Who it is for", 100, "Only admins see this. It is not the username.")
     role = cards("Role", ROLE_HELP, initial=Role.MEMBER)
 
 
@@ -193,6 +193,7 @@ class Filters(forms.Form):
 class LibraryFilters(Filters):
     listed = forms.NullBooleanField(
         label="Listing",
+        required=False,
         widget=forms.Select(choices=[("", "Any"), ("true", "Listed"), ("false", "Not listed")]),
     )
     whose = menu("Owner", "Me", [("all", "Everyone")])

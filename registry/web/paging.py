@@ -1,18 +1,17 @@
-"""Lists are paged by cursor and never counted, so every page costs one query at any depth."""
+"""Lists are paged from a row's place in their order, and never counted.
+
+So every page costs one query at any depth, and new rows shift nothing under a reader.
+"""
 
 from dataclasses import dataclass
 from typing import Any
 
-from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.core import signing
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from rest_framework import exceptions
-from rest_framework.pagination import CursorPagination
-from rest_framework.request import Request
 
 from registry.services.errors import NotFound
 
-NEWEST_FIRST = ("-created_at", "-id")
 PAGE_SIZE = 48
 
 
@@ -24,16 +23,33 @@ class Page:
 
 
 def page_of(
-    request: HttpRequest,
-    rows: QuerySet[Any],
-    order: tuple[str, ...] = NEWEST_FIRST,
-    size: int = PAGE_SIZE,
+    request: HttpRequest, rows: QuerySet[Any], order: str = "-created_at", size: int = PAGE_SIZE
 ) -> Page:
-    cursors = CursorPagination()
-    cursors.ordering, cursors.page_size = order, size
-    try:
-        shown = cursors.paginate_queryset(rows, Request(request))
-    except (exceptions.NotFound, ValidationError, OverflowError, ValueError):
-        raise NotFound("page") from None
-    cursors.base_url = request.get_full_path()
-    return Page(shown or [], cursors.get_previous_link(), cursors.get_next_link())
+    """`order` is one field, as `order_by` takes it. Ids settle its ties."""
+    field, salt = order.lstrip("-"), f"page of {rows.model.__name__}"
+    backwards, place = False, None
+    if cursor := request.GET.get("cursor"):
+        try:
+            backwards, *place = signing.loads(cursor, salt=salt)
+        except signing.BadSignature:
+            raise NotFound("page") from None
+
+    sign, beyond = ("-", "lt") if order.startswith("-") != backwards else ("", "gt")
+    if place:
+        value, id = place
+        # The first condition alone is what lets the database start from its index.
+        rows = rows.filter(**{f"{field}__{beyond}e": value}).filter(
+            ~Q(**{field: value}) | Q(**{f"id__{beyond}": id})
+        )
+    found = list(rows.order_by(sign + field, f"{sign}id")[: size + 1])
+    shown = found[:size][:: -1 if backwards else 1]
+
+    def link(back: bool) -> str | None:
+        more = len(found) > size if back == backwards else bool(place)
+        if not (shown and more):
+            return None
+        edge, query = shown[0 if back else -1], request.GET.copy()
+        query["cursor"] = signing.dumps([back, str(getattr(edge, field)), str(edge.id)], salt=salt)
+        return f"{request.path}?{query.urlencode()}"
+
+    return Page(shown, link(back=True), link(back=False))

@@ -71,6 +71,11 @@ def short(id: object) -> str:
 
 
 @register.filter
+def with_article(role: str) -> str:
+    return f"{'an' if role[0] in 'aeiou' else 'a'} {role}"
+
+
+@register.filter
 def percent(share: float) -> str:
     return f"{share:.0%}"
 
@@ -80,8 +85,8 @@ def file_size(size: int) -> str:
     """In the decimal units that the upload limits are stated in."""
     for power, unit in ((12, "TB"), (9, "GB"), (6, "MB")):
         if size >= 10**power:
-            return f"{round(size / 10**power, 1):g} {unit}"
-    return f"{math.ceil(size / 1000)} kB"
+            return f"{round(size / 10**power, 1):g}\N{NO-BREAK SPACE}{unit}"
+    return f"{math.ceil(size / 1000)}\N{NO-BREAK SPACE}kB"
 
 
 @register.filter
@@ -117,8 +122,11 @@ def in_brief(details: Mapping[str, Any]) -> str:
             return ", ".join(map(brief, value))
         return short(value) if text.as_uuid(str(value)) else str(value)
 
-    stated = {name: value for name, value in details.items() if value not in (None, [])}
-    return " · ".join(f"{name.replace('_', ' ')}: {brief(one)}" for name, one in stated.items())
+    return " · ".join(
+        f"{name.replace('_', ' ')}: {brief(value)}"
+        for name, value in details.items()
+        if value not in (None, []) and (name, value) != ("as_admin", False)
+    )
 
 
 @register.filter

@@ -72,7 +72,7 @@ PAGE_ROWS = [
     Row("mfa_reauthenticate", "GET", SIGNED_IN),
     Row("mfa_activate_totp", "GET", SIGNED_IN),
     Row("mfa_deactivate_totp", "GET", NO_SECOND_FACTOR),
-    Row("mfa_view_recovery_codes", "GET", SIGNED_IN),
+    Row("mfa_view_recovery_codes", "GET", NO_SECOND_FACTOR),
     Row("mfa_generate_recovery_codes", "GET", SIGNED_IN),
-    Row("mfa_download_recovery_codes", "GET", SIGNED_IN),
+    Row("mfa_download_recovery_codes", "GET", NO_SECOND_FACTOR),
 ]

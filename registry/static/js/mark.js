@@ -8,23 +8,21 @@ import { count } from "./words.js";
 const byId = (id) => document.getElementById(id);
 const form = byId("marking");
 const input = byId("pictures");
-const uploads = new Map();
+const uploads = new Set();
 let fields = null;
 
-const inState = (...states) => [...uploads.values()].filter(({ state }) => states.includes(state));
+const inState = (...states) => [...uploads].filter(({ state }) => states.includes(state));
 
 function add(files) {
   if (fields) return;
   for (const file of files) {
-    const identity = `${file.name} ${file.size} ${file.lastModified}`;
-    if (uploads.has(identity)) continue;
     const upload = new Upload(file, showProgress);
-    uploads.set(identity, upload);
+    uploads.add(upload);
     byId("uploads").append(upload.row);
     upload.part("remove").addEventListener("click", () => {
       const neighbour = upload.row.nextElementSibling ?? upload.row.previousElementSibling;
       (neighbour?.querySelector("button") ?? input).focus();
-      uploads.delete(identity);
+      uploads.delete(upload);
       upload.row.remove();
       showChosen();
     });
@@ -36,6 +34,7 @@ function add(files) {
 function showChosen() {
   byId("queue").hidden = uploads.size === 0;
   byId("no-pictures").hidden = true;
+  byId("choose").textContent = uploads.size ? "Add more pictures" : "Choose pictures";
   byId("headline").textContent = `${count(uploads.size, "picture")} chosen`;
   byId("start").textContent = uploads.size ? `Mark ${count(uploads.size, "picture")}` : "Mark pictures";
 }
@@ -100,7 +99,7 @@ form.addEventListener("submit", async (event) => {
   form.classList.add("started");
   byId("options").hidden = byId("chooser").hidden = byId("clear").hidden = true;
   byId("headline").focus();
-  for (const upload of uploads.values()) upload.mark(fields);
+  for (const upload of uploads) upload.mark(fields);
 });
 
 byId("retry").addEventListener("click", () => {

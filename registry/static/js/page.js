@@ -1,6 +1,8 @@
 // What any page may need: copy buttons, waiting for a job, and forms that are sent only once.
 
-const POLL_PAUSE_MS = 500;
+const FIRST_PAUSE_MS = 400;
+const LONGEST_PAUSE_MS = 3000;
+const RESUBMIT_AFTER_MS = 5000;
 
 for (const button of document.querySelectorAll("[data-copy]")) {
   const source = document.getElementById(button.dataset.copy);
@@ -18,7 +20,7 @@ addEventListener("submit", (event) => {
   if (event.defaultPrevented || form.method !== "post") return;
   if (form.ariaBusy) event.preventDefault();
   form.ariaBusy = "true";
-  setTimeout(() => (form.ariaBusy = null), 5000);
+  setTimeout(() => (form.ariaBusy = null), RESUBMIT_AFTER_MS);
 });
 
 // So would reloading the page that answers such a form.
@@ -28,8 +30,8 @@ document.querySelector("input[aria-invalid=true], textarea[aria-invalid=true]")?
 
 /** Keeps the part of the page that is waiting up to date, and reloads when the wait is over. */
 async function follow(pending) {
-  for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, POLL_PAUSE_MS));
+  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.2, LONGEST_PAUSE_MS)) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
     const html = await fetch(location.href).then((response) => response.text()).catch(() => null);
     if (html === null) continue;
     const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("[data-pending]");

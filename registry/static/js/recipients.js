@@ -37,7 +37,7 @@ export async function readRecipients() {
   const { names, problems } = await ask();
   if (turn === latest) {
     reading.textContent = problems.join(" ") || describe(names);
-    reading.className = problems.length ? "errors" : "help";
+    reading.className = problems.length ? "errors" : "reading";
   }
   return problems.length ? null : names;
 }

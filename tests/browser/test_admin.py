@@ -1,0 +1,167 @@
+"""An admin runs the registry, and everyone looks after their own account."""
+
+import base64
+import csv
+import io
+import time
+
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.totp import TOTP
+from django.utils import timezone
+from playwright.sync_api import expect
+
+from registry.models import User
+from tests.browser.support import (
+    download,
+    expect_text,
+    expect_title,
+    fact,
+    fill,
+    press,
+    sign_in,
+)
+from tests.registry.support import PASSWORD, api_client
+
+NEW_PASSWORD = "a different long phrase"
+
+
+def open_tab(page, name):
+    press(page.get_by_role("main").get_by_role("navigation"), name)
+
+
+def test_the_admins_story(visit, admin):
+    page = visit(admin, "/admin/")
+    expect_text(page, "1 worker running")
+    expect(fact(page, "Users")).to_have_text(str(User.objects.filter(is_active=True).count()))
+
+    open_tab(page, "Invitations")
+    fill(page, Who_it_is_for="Night desk")
+    press(page, "Make an invitation link")
+    expect_title(page, "Pass this link on to Night desk")
+    press(page, "Copy")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    link = page.evaluate("navigator.clipboard.readText()")
+
+    guest = visit(None, link, failing=["410"])
+    fill(guest, Username="night-desk", Password="password123", Repeat_the_password="password123")
+    press(guest, "Save and sign in")
+    expect(guest.get_by_role("alert")).to_contain_text("too common")
+    fill(guest, Password=PASSWORD, Repeat_the_password=PASSWORD)
+    press(guest, "Save and sign in")
+    expect_text(guest, "Drop pictures or a folder here")
+    guest.goto(link)
+    expect_title(guest, "This link no longer works")
+
+    page.goto("/admin/users/")
+    fill(page, Username="night")
+    press(page, "Search")
+    press(page, "night-desk")
+    page.get_by_role("radio", name="Investigator").check()
+    press(page, "Save changes")
+    expect_text(page, "The changes to night-desk are saved.")
+    user = User.objects.get(username="night-desk")
+    assert (user.role, user.is_active) == ("investigator", True)
+
+    fill(page, Label_for_a_new_key="Agency")
+    press(page, "Issue a key")
+    expect_text(page, "night-desk has a new key.")
+    first, agency = user.keys.order_by("created_at")
+    for change, key in (("Rotate", agency), ("Revoke", agency), ("Retire", first)):
+        press(page, f"{change} key {key.id.hex[:8]}")
+        press(page, f"{change} the key")
+    expect(page.locator("tbody .badge")).to_have_text(["Active", "Revoked", "Retired"])
+
+    press(page, "Their audit trail")
+    page.get_by_label("Action").select_option("User changed")
+    today = timezone.localdate().isoformat()
+    fill(page, From=today, To=today)
+    press(page, "Search")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator("tbody tr")).to_contain_text("role: investigator")
+    exported = download(page, "Export this search as CSV").decode("utf-8-sig")
+    (event,) = csv.DictReader(io.StringIO(exported))
+    assert (event["username"], event["target"]) == (admin.user.username, str(user.id))
+
+    open_tab(page, "Overview")
+    for switch, status in (("on", 200), ("off", 403)):
+        press(page, f"Switch {switch}")
+        expect_text(page, f"The public page is {switch}.")
+        assert page.request.get("/public/").status == status
+
+
+def test_an_admin_lets_a_locked_out_user_back_in_and_disables_them(visit, admin, member):
+    page = visit(admin, f"/admin/users/{member.id}/")
+    press(page, "Make a reset link")
+    theirs = visit(None, page.locator("#secret").inner_text())
+    fill(theirs, Password=NEW_PASSWORD, Repeat_the_password=NEW_PASSWORD)
+    press(theirs, "Save and sign in")
+    expect_title(theirs, "Mark pictures")
+
+    page.goto(f"/admin/users/{member.id}/")
+    page.get_by_label("May sign in").uncheck()
+    press(page, "Save changes")
+    expect_text(page, "This account is disabled.")
+    theirs.reload()
+    sign_in(theirs, member.user.username, NEW_PASSWORD)
+    expect_title(theirs, "This account is disabled")
+
+
+def test_everyone_manages_their_password_second_factor_and_tokens(visit, member, server):
+    page = visit(member, "/accounts/tokens/")
+    fill(page, Name="Nightly export")
+    page.get_by_role("checkbox", name="Read").check()
+    page.get_by_label("Expires after").select_option("7 days")
+    press(page, "Make the token")
+    secret = page.locator("#secret").inner_text()
+    page.wait_for_load_state()
+    page.reload()
+    expect(page.get_by_role("row", name="Nightly export")).to_have_count(1)
+    assert secret not in page.content()
+    token = member.user.tokens.get(name="Nightly export")
+    assert (token.scopes, (token.expires_at - timezone.now()).days) == (["read"], 6)
+    with api_client(server.url, secret) as script:
+        assert script.get("assets/").status_code == 200
+        press(page, "Revoke Nightly export")
+        press(page, "Revoke the token")
+        expect_text(page, "The token is revoked.")
+        assert script.get("assets/").status_code == 401
+
+    open_tab(page, "Two-factor")
+    press(page, "Set it up")
+    fill(page, Password=PASSWORD)
+    press(page, "Confirm")
+    app = TOTP(base64.b32decode(page.locator("#secret").inner_text()), 6, SHA1(), 30)
+    # A code lasts only to the end of its half minute.
+    time.sleep(left if (left := 30 - time.time() % 30) < 4 else 0)
+    fill(page, Code=app.generate(int(time.time())).decode())
+    press(page, "Turn on")
+    expect_text(page, "Your recovery codes")
+    codes = download(page, "Download").decode().split()
+    expect(page.locator(".codes li")).to_have_text(codes)
+
+    open_tab(page, "Password")
+    fill(page, Current_password=PASSWORD, New_password=NEW_PASSWORD)
+    fill(page, Repeat_the_new_password=NEW_PASSWORD)
+    press(page, "Change the password")
+    expect_text(page, "Your password is changed.")
+    press(page, "Sign out")
+    expect_title(page, "Sign in")
+    sign_in(page, member.user.username, NEW_PASSWORD)
+    fill(page, Code=codes[0])
+    press(page, "Sign in")
+    expect_title(page, "Mark pictures")
+
+    page.goto("/accounts/2fa/")
+    expect_text(page, f"You have {len(codes) - 1} left.")
+    press(page, "Make new ones")
+    expect_title(page, "Confirm that it is you")
+    fill(page, Password=NEW_PASSWORD)
+    press(page, "Confirm")
+    press(page, "Make new codes")
+    expect(page.locator(".codes li")).to_have_count(len(codes))
+    expect(page.locator(".codes")).not_to_contain_text(codes[1])
+    open_tab(page, "Two-factor")
+    press(page, "Turn off")
+    expect_title(page, "Turn off two-factor sign-in?")
+    press(page, "Turn off")
+    expect_text(page, "Two-factor sign-in is off.")
