@@ -15,10 +15,16 @@ BLIND_ALLOWANCE_DB = 2
 
 @dataclass(frozen=True)
 class Budget:
-    """How much a mark may change a picture. Both limits hold at once."""
+    """How much a mark may change a picture. Its PSNR and LPIPS-VGG both hold."""
 
     psnr: float
+    # What a meter aims at, and what it must stay under even when it errs.
     lpips: float
+    most_lpips: float
+
+    def widened(self, decibels: float) -> "Budget":
+        factor = 10 ** (decibels / 10)
+        return Budget(self.psnr - decibels, self.lpips * factor, self.most_lpips * factor)
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class Preset:
     name: str
     usual: Budget
     # How far lock-in may go for a picture that holds the mark badly.
-    limit: Budget
+    limit: Budget | None
     carries_serial: bool
 
     def budgets(self, keep_reference: bool) -> list[Budget]:
@@ -36,18 +42,15 @@ class Preset:
                 "reference_needed", f"A {self.name} mark is too faint to read with no reference."
             )
         extra_db = 0 if keep_reference else BLIND_ALLOWANCE_DB
-        return [
-            Budget(budget.psnr - extra_db, budget.lpips * 10 ** (extra_db / 10))
-            for budget in dict.fromkeys((self.usual, self.limit))
-        ]
+        return [budget.widened(extra_db) for budget in (self.usual, self.limit) if budget]
 
 
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset("subtle", Budget(54, 0.008), Budget(54, 0.008), carries_serial=False),
-        Preset("standard", Budget(50, 0.008), Budget(47, 0.015), carries_serial=True),
-        Preset("robust", Budget(45, 0.03), Budget(45, 0.03), carries_serial=True),
+        Preset("subtle", Budget(54, 0.008, 0.008), None, carries_serial=False),
+        Preset("standard", Budget(50, 0.008, 0.015), Budget(47, 0.015, 0.015), carries_serial=True),
+        Preset("robust", Budget(45, 0.03, 0.03), None, carries_serial=True),
     )
 }
 DEFAULT_PRESET = "standard"

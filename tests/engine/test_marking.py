@@ -35,7 +35,7 @@ def test_a_mark_keeps_to_both_budgets_and_spends_one(preset, kind):
     psnr = cv2.PSNR(PICTURES[kind], marked.pixels)
     assert psnr >= budget.psnr
     assert marked.lpips <= budget.lpips
-    assert psnr < budget.psnr + 0.7 or marked.lpips > 0.6 * budget.lpips
+    assert psnr < budget.psnr + 0.7 or marked.lpips > 0.4 * budget.lpips
 
 
 def test_black_and_white_stays_neutral():

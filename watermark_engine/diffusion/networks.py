@@ -50,7 +50,7 @@ class Autoencoder:
         return self.network.encode(pictures / 127.5 - 1).latent_dist.mean
 
     def decode(self, latents: torch.Tensor) -> torch.Tensor:
-        return (self.network.decode(latents).sample + 1) * 127.5
+        return (self.network.decode(latents).sample.float() + 1) * 127.5
 
 
 class Lpips:

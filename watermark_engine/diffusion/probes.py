@@ -9,7 +9,7 @@ from watermark_engine import grid
 from watermark_engine.diffusion.denoiser import Denoiser, probe_denoiser
 from watermark_engine.diffusion.networks import Autoencoder, Lpips
 from watermark_engine.errors import Refusal
-from watermark_engine.imaging.stamp import CHANNEL_GAINS
+from watermark_engine.imaging.stamp import as_colour
 from watermark_engine.marking.chips import CHIP_SHAPE
 
 # Canvas pixels per latent cell.
@@ -24,10 +24,6 @@ PIXEL_STEP = 1.0
 # Gradients are taken about halfway to a marked picture, since flat areas sit on VGG's kinks.
 DITHER = 0.3
 TIMESTEPS = 4
-
-
-def _as_colour(change: torch.Tensor) -> torch.Tensor:
-    return change.new_tensor(CHANNEL_GAINS)[:, None, None] * change
 
 
 def _middle(canvas: torch.Tensor) -> torch.Tensor:
@@ -56,7 +52,7 @@ def probe_autoencoder(
         effects.append(functional.unfold(response[None, None], STRIDE, stride=STRIDE)[0].T)
 
         noise = PIXEL_STEP * torch.randn_like(response)
-        changed = autoencoder.decode(autoencoder.encode(patch + _as_colour(noise)))
+        changed = autoencoder.decode(autoencoder.encode(patch + as_colour(noise)))
         before = grid.spectrum_of(noise)
         kept.append((grid.spectrum_of(grid.luma((changed - redrawn)[0])) * before.conj()).real)
         sent.append(before.abs().square())
@@ -77,7 +73,7 @@ def probe_lpips(lpips: Lpips, canvas: torch.Tensor, count: int = 1) -> torch.Ten
     band = grid.ring(grid.CANVAS, 28, 2, canvas.device)
     mottle = grid.planes_of(grid.spectrum_of(torch.randn_like(canvas[0])) * band)
     change = (DITHER * mottle / mottle.std()).requires_grad_()
-    layers = lpips.features((canvas + _as_colour(change))[None])
+    layers = lpips.features((canvas + as_colour(change))[None])
     scales = [
         (weigh.model[-1].weight / layer[0, 0].numel()).sqrt()
         for weigh, layer in zip(lpips.network.lins, layers, strict=True)
@@ -94,7 +90,7 @@ def probe_unet(autoencoder: Autoencoder, denoiser: Denoiser, canvas: torch.Tenso
     patch = _middle(canvas)
     change = torch.zeros_like(patch[0, 0]).requires_grad_()
     scale = autoencoder.network.config.scaling_factor
-    latents = scale * autoencoder.encode(patch + _as_colour(change))
+    latents = scale * autoencoder.encode(patch + as_colour(change))
     return torch.stack(
         [
             torch.autograd.grad(latents, change, in_latents, retain_graph=True)[0]

@@ -22,6 +22,11 @@ def stretch(field: torch.Tensor, height: int, width: int) -> torch.Tensor:
     )[0, 0]
 
 
+def as_colour(field: torch.Tensor) -> torch.Tensor:
+    """The change to each channel, (3, H, W), that a luma field makes before rounding."""
+    return field.new_tensor(CHANNEL_GAINS)[:, None, None] * field
+
+
 def _is_neutral(pixels: np.ndarray) -> bool:
     """Whether a picture is black and white, which unequal gains would tint."""
     step = 1 + max(pixels.shape) // 256

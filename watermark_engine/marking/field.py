@@ -10,7 +10,7 @@ from watermark_engine import grid
 from watermark_engine.marking.chips import chips_of
 from watermark_engine.marking.mask import make_mask
 from watermark_engine.marking.serial import SYMBOLS, VALUES, spell, symbol_plane, symbol_scores
-from watermark_engine.marking.strength import Meter, strongest
+from watermark_engine.marking.strength import Estimate, Meter, strongest
 from watermark_engine.presets import Budget
 from watermark_engine.profiles import Profile
 from watermark_engine.reading.comparison import whitened
@@ -40,7 +40,7 @@ class Fields:
         canvas = grid.canvas_of(view, profile.device)
         sensitivity = profile.visibility.sensitivity(canvas)
         mask = make_mask(profile, sensitivity, not keep_reference, min(view.shape[:2]))
-        return cls(canvas, profile, keep_reference, mask, Meter(view, sensitivity))
+        return cls(canvas, profile, keep_reference, mask, Estimate(view, sensitivity))
 
     def field(
         self, proof: Proof, serial: int | None = None, serial_secret: bytes = b""

@@ -29,10 +29,17 @@ def band_sensitivity(profile: Profile, sensitivity: torch.Tensor) -> torch.Tenso
     return torch.tensordot(mix / mix.sum(1, keepdim=True), sensitivity, 1)
 
 
-def make_mask(profile: Profile, sensitivity: torch.Tensor, blind: bool, side: int) -> torch.Tensor:
+def make_mask(
+    profile: Profile,
+    sensitivity: torch.Tensor,
+    blind: bool,
+    side: int,
+    preference: torch.Tensor | float = 1,
+) -> torch.Tensor:
     """Each band's amplitude in each cell, with a mean total power of one.
 
     `side` is the picture's shorter side in pixels, which limits the frequencies it can hold.
+    `preference` is a further factor on the power, by band and cell.
     """
     cost = band_sensitivity(profile, sensitivity)
     shyness = grid.smooth(cost, SOFTNESS)
@@ -42,7 +49,7 @@ def make_mask(profile: Profile, sensitivity: torch.Tensor, blind: bool, side: in
     shares = cost.new_tensor(BLIND_BAND_SHARES if blind else BAND_SHARES) * held.square()
 
     knees = torch.logspace(*cost.new_tensor(KNEE_RANGE).log10(), 24, device=cost.device)
-    powers = shares[:, None, None] / (1 + shyness / knees[:, None, None, None])
+    powers = preference * shares[:, None, None] / (1 + shyness / knees[:, None, None, None])
     powers /= powers.sum(1).mean((1, 2))[:, None, None, None]
     affordable = (powers * cost).sum(1).mean((1, 2)) <= LPIPS_PER_POWER
     return powers[max(int(affordable.sum()) - 1, 0)].sqrt()

@@ -45,7 +45,8 @@ def symbol_scores(planes: torch.Tensor, secret: bytes) -> torch.Tensor:
     cosines, codes = _transforms(planes.device)
     places, weights = _carriers(secret, planes.device)
     coefficients = (cosines @ planes @ cosines.T).flatten(-2)
-    return (coefficients[..., places] * weights).sum(-1) @ codes
+    carried = coefficients.index_select(-1, places.flatten()).unflatten(-1, places.shape)
+    return (carried * weights).sum(-1) @ codes
 
 
 def symbol_plane(amounts: torch.Tensor, secret: bytes) -> torch.Tensor:

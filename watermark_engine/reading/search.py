@@ -98,7 +98,9 @@ class Search:
         weak = 0
         for guess, picture in sorted(proposals, key=lambda proposal: -proposal[0].support):
             if guess.support < STRONG_SUPPORT:
-                if weak == WEAK_GUESSES or self._lies_in(guess, self._unbroken()):
+                if weak == WEAK_GUESSES or self._explained() == 1:
+                    break
+                if self._lies_in(guess, self._unbroken()):
                     continue
                 weak += 1
             elif self._lies_in(guess, self._settled(picture)):
