@@ -26,7 +26,7 @@ def wrong_proofs():
 
 @pytest.mark.parametrize(
     ("original", "quality", "blind"),
-    [(photo(1), 50, False), (flat(), 100, False), (chart(1), 75, False), (chart(2), 75, True)],
+    [(photo(1), 50, False), (flat(), 100, False), (chart(1), 75, False), (chart(2), 95, True)],
     ids=["photo", "flat", "chart", "chart with no reference"],
 )
 def test_wrong_keys_stay_under_the_bound(wrong_proofs, original, quality, blind):
