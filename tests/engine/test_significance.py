@@ -71,7 +71,7 @@ def test_z_is_the_chips_against_a_unit_vector():
     torch.manual_seed(0)
     residual, mask = torch.randn(256, 256), torch.rand(3, 64, 64)
     proofs = [random_proof(random.Random(seed)) for seed in range(11)]
-    weights = project(residual, mask, PROFILE)
+    weights = project(residual, mask, load_profile(PROFILE))
     assert weights.norm().item() == pytest.approx(1, abs=1e-4)
     direct = [(chips_of(proof, "cpu").flatten() @ weights).item() for proof in proofs]
     assert z_scores(residual, mask, proofs) == pytest.approx(direct, abs=1e-3)

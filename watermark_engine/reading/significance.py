@@ -9,7 +9,7 @@ from scipy.special import log_ndtr
 
 from watermark_engine import grid
 from watermark_engine.marking.chips import packed_chips, unpacked
-from watermark_engine.profiles import load_profile
+from watermark_engine.profiles import Profile, load_profile
 from watermark_engine.records import Proof
 
 # At most one lookup in a million names a copy that its suspect does not derive from.
@@ -20,10 +20,10 @@ SIGN_SUM_FACTOR = 3.18
 BATCH = 8
 
 
-def project(residual: torch.Tensor, mask: torch.Tensor, profile: int) -> torch.Tensor:
+def project(residual: torch.Tensor, mask: torch.Tensor, profile: Profile) -> torch.Tensor:
     """The residual's weight on each chip, as a unit vector (or zero, for no residual)."""
     fields = residual * grid.spread(mask.to(residual.device), grid.GRID)
-    weights = load_profile(profile, residual.device).project(fields).flatten()
+    weights = profile.project(fields).flatten()
     return weights / weights.norm().clamp(min=1e-12)
 
 
@@ -31,7 +31,7 @@ def z_scores(residual: torch.Tensor, mask: torch.Tensor, proofs: Sequence[Proof]
     """Each proof's z. For a copy that the residual does not derive from, it is a sum of signs."""
     scores = np.zeros(len(proofs))
     for profile in {proof.profile for proof in proofs}:
-        weights = project(residual, mask, profile)
+        weights = project(residual, mask, load_profile(profile, residual.device))
         numbers = [n for n, proof in enumerate(proofs) if proof.profile == profile]
         for start in range(0, len(numbers), BATCH):
             batch = numbers[start : start + BATCH]

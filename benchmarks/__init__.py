@@ -1,0 +1,1 @@
+"""The measurements in docs/measurements.md. Run one with `python -m benchmarks.NAME --help`."""

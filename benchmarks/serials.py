@@ -1,0 +1,36 @@
+"""How often the serial is read with no reference and no descriptors."""
+
+import numpy as np
+
+from benchmarks.common import SERIAL_SECRET, new_proof, on_pictures, print_row
+from watermark_engine.evaluation.edits import PLAIN
+from watermark_engine.imaging.stamp import stamp
+from watermark_engine.marking.field import Fields
+from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE, SERIAL_BITS
+from watermark_engine.profiles import load_profile
+from watermark_engine.reading.serials import read_turned_serials
+
+EDITS = ("clean", "brightness", "blur", "rotation", "jpeg", "noise")
+
+
+@on_pictures
+def main(views: list[np.ndarray]) -> None:
+    """The share of copies whose serial is among the readings that a lookup tries."""
+    rng = np.random.default_rng(0)
+    print_row("Reference", EDITS)
+    for keep_reference in (True, False):
+        found = []
+        for view in views:
+            fields = Fields.fast(view, load_profile(PROFILE), keep_reference)
+            serial = int(rng.integers(2**SERIAL_BITS))
+            field = fields.field(new_proof(rng), serial, SERIAL_SECRET)
+            field, _ = fields.within(field, PRESETS[DEFAULT_PRESET].budgets(keep_reference)[0])
+            suspects = (PLAIN[edit](stamp(view, field), 0) for edit in EDITS)
+            readings = (read_turned_serials(suspect, SERIAL_SECRET, "cpu") for suspect in suspects)
+            found.append([any(r.serial == serial for r in tried) for tried in readings])
+        shares = np.mean(found, axis=0)
+        print_row("kept" if keep_reference else "not kept", (f"{share:.0%}" for share in shares))
+
+
+if __name__ == "__main__":
+    main()
