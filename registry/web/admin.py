@@ -61,8 +61,8 @@ def user(request: SignedIn, id: UUID) -> HttpResponse:
         with shown_on(form):
             users.change(request.user, person, **form.cleaned_data)
             messages.success(request, f"The changes to {person.username} are saved.")
-            # An admin who steps down can no longer see this page.
-            return redirect("mark") if person == request.user else redirect("admin-user", id)
+            stepped_down = person == request.user and not person.is_admin
+            return redirect("mark") if stepped_down else redirect("admin-user", id)
     context = {
         "person": person,
         "form": form,

@@ -11,7 +11,7 @@ from django.utils import timezone
 from registry.models import Key, Role, User
 from registry.services import recipients, tokens
 from registry.services.audit import Action
-from registry.services.marking import LONGEST_DECLARATION
+from registry.services.marking import LONGEST_DECLARATION, MODES, Options
 from registry.web.base import shown_on
 from registry.web.tags import password_help, short
 from watermark_engine.imaging.formats import FORMATS, OUTPUT_FORMATS
@@ -21,6 +21,11 @@ PRESET_HELP = {
     "subtle": "The faintest mark, for fine work. It can be read only against a kept reference.",
     "standard": "Made to go unseen and to outlast everyday edits. Right for most pictures.",
     "robust": "For pictures that may be edited hard. It can show faintly in smooth areas.",
+}
+MODE_HELP = {
+    "fast": "Runs no neural network. Right for most work.",
+    "diffusion": "Fits the mark to each picture with a diffusion model’s autoencoder. Slow: about"
+    " half a minute a picture, unless the workers have a GPU.",
 }
 ROLE_HELP = {
     Role.MEMBER: "Marks pictures, and sees everything about their own.",
@@ -80,6 +85,7 @@ class CopiesForm(RecipientsForm):
     preset = cards(
         "Strength", {name: PRESET_HELP[name] for name in PRESETS}, initial=DEFAULT_PRESET
     )
+    mode = cards("Mode", {name: MODE_HELP[name] for name in MODES}, initial=Options.mode)
     format = menu(
         "File format", "Same as the upload", [(one, FORMATS[one].label) for one in OUTPUT_FORMATS]
     )

@@ -51,7 +51,7 @@ def more_copies(request: SignedIn, id: UUID) -> HttpResponse:
     form = posted(request, CopiesForm, initial=shown.options)
     if form.is_valid():
         with shown_on(form):
-            changes = {name: form.cleaned_data[name] for name in ("preset", "format")}
+            changes = {name: form.cleaned_data[name] for name in ("preset", "mode", "format")}
             names = form.cleaned_data["names"]
             job = marking.mark_again(request.user, shown, changes, recipients=names, batch=uuid4())
             return redirect("batch", jobs.wait(job, BRIEF_WAIT_S).batch)

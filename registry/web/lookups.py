@@ -45,7 +45,8 @@ def answer(request: SignedIn, id: UUID) -> HttpResponse:
     context = _answered(request.user, jobs.get(request.user, id, Job.Kind.LOOKUP))
     if found := context.get("answer"):
         context |= {
-            "sightings": [_drawn(seen) for seen in found["matches"] + found["recognised"]],
+            "matches": [_drawn(seen) for seen in found["matches"]],
+            "recognised": [_drawn(seen) for seen in found["recognised"]],
             "suspect_kept": "suspect" in jobs.kept_pictures(context["job"]),
         }
     return render(request, "lookups/answer.html", context)

@@ -55,7 +55,7 @@ def batch(request: SignedIn, id: UUID) -> HttpResponse:
     newest = None if waiting else assets.search_copies(request.user, batch=id).first()
     context = {
         "batch": id,
-        "page": page_of(request, marks.select_related("asset").defer("request")),
+        "page": page_of(request, marks.select_related("asset").defer("request"), "created_at"),
         "total": total,
         "finished": total - waiting,
         "marked": counts.get(Job.Status.SUCCEEDED, 0),

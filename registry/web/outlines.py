@@ -36,7 +36,7 @@ def _cut(polygon: Polygon, axis: int, edge: float, inward: int) -> Polygon:
 
 
 def _onto_corners(outline: Sequence[Sequence[float]]) -> np.ndarray:
-    equations = []
+    equations: list[tuple[float, ...]] = []
     for (x, y), (u, v) in zip(outline, CORNERS, strict=True):
         equations.append((x, y, 1, 0, 0, 0, -u * x, -u * y, -u))
         equations.append((0, 0, 0, x, y, 1, -v * x, -v * y, -v))

@@ -1,6 +1,7 @@
 """Tags and filters that every template has."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -15,6 +16,7 @@ from django.utils.html import format_html
 
 from registry.models import AuditEvent
 from registry.services import text, wording
+from registry.services.answer_shapes import Region
 from registry.services.audit import Action
 from watermark_engine.imaging.formats import FORMATS
 
@@ -66,6 +68,12 @@ def moment(when: datetime) -> str:
 
 
 @register.filter
+def whole_dates(sentence: str) -> str:
+    """Keeps a day on the same line as its month."""
+    return re.sub(r"(?<= on )(\d\d?) ", "\\1\N{NO-BREAK SPACE}", sentence)
+
+
+@register.filter
 def short(id: object) -> str:
     return str(id)[:8]
 
@@ -94,6 +102,12 @@ def one_in(log10_chance: float) -> str:
     """Rounded towards the weaker claim."""
     power = math.floor(-log10_chance)
     return format_html('1 in 10<sup><span class="unseen"> to the power </span>{}</sup>', power)
+
+
+@register.filter
+def corners(area: Region) -> list[tuple[float, float]]:
+    left, top, right, bottom = area["left"], area["top"], area["right"], area["bottom"]
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
 
 @register.filter

@@ -13,6 +13,7 @@ from tests.registry.access_table import (
 
 # What acts on a second factor finds none, since nobody in the table has one.
 NO_SECOND_FACTOR = (401, 404, 404, 404, 404)
+MORE_COPIES = {"preset": "standard", "mode": "fast"}
 
 PAGE_ROWS = [
     Row("mark", "GET", SIGNED_IN),
@@ -23,7 +24,7 @@ PAGE_ROWS = [
     Row("asset", "GET", SEES_THE_ASSET, ("@asset",)),
     Row("asset", "POST", CONTROLS_THE_ASSET, ("@asset",), {"listed": "false"}),
     Row("asset-copies", "GET", CONTROLS_THE_ASSET, ("@asset",)),
-    Row("asset-copies", "POST", CONTROLS_THE_ASSET, ("@asset",), {"preset": "standard"}),
+    Row("asset-copies", "POST", CONTROLS_THE_ASSET, ("@asset",), MORE_COPIES),
     Row("asset-discard", "GET", CONTROLS_THE_ASSET, ("@asset",)),
     Row("asset-discard", "POST", CONTROLS_THE_ASSET, ("@spare_asset",)),
     Row("asset-delete", "GET", CONTROLS_THE_ASSET, ("@asset",)),

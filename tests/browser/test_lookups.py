@@ -12,6 +12,7 @@ from registry.models import Job
 from registry.services import blobs, lookups
 from registry.services.errors import Throttled
 from tests.browser.support import (
+    client_for,
     download,
     drop,
     expect_loaded,
@@ -75,7 +76,7 @@ def test_the_investigators_story(visit, member, investigator, new_picture, tmp_p
     paste(page, encode(forged))
     expect_title(page, "This is altered from the copy made for Acme")
     expect_loaded(shown := page.get_by_alt_text("The suspect"))
-    changed = page.locator("path.changed")
+    changed = page.locator("polygon.changed")
     assert share_of(shown, changed) == pytest.approx([0.5, 0.25, 0.75, 0.5], abs=0.08)
 
     for data, verdict, explanation in (
@@ -149,3 +150,21 @@ def test_the_public_page_needs_no_script_and_says_when_to_come_back(visit, publi
     press(page, "Send the chosen picture")
 
     expect_text(page, "Too many lookups. Try again in")
+
+
+def test_a_copy_marked_again_shows_both_matches_to_those_who_may_see_them(
+    new_person, investigator, new_picture
+):
+    first, second = new_person(), new_person()
+    once = first.download(first.mark(new_picture(), recipient="Acme")["copies"][0])
+    twice = stripped(second.download(second.mark(once)["copies"][0]))
+
+    def page_for(person):
+        return client_for(person).get(f"/lookup/{person.job('lookups/', twice)['id']}/").text
+
+    shown, hidden = page_for(investigator), page_for(second)
+
+    warning = f"{second.user.username} marked a copy of a picture that {first.user.username}"
+    assert all(words in shown for words in ("Match 1 of 2", "Match 2 of 2", "Acme", warning))
+    assert f"{second.user.username}’s key" in hidden
+    assert not any(words in hidden for words in ("Match 1", "Acme", first.user.username))

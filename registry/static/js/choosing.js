@@ -42,5 +42,5 @@ async function filesIn(folder) {
       files.push(await (entry.isFile ? new Promise((...then) => entry.file(...then)) : filesIn(entry)));
     }
   }
-  return files.flat();
+  return files.flat().sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
 }

@@ -99,6 +99,7 @@ form.addEventListener("submit", async (event) => {
   form.classList.add("started");
   byId("options").hidden = byId("chooser").hidden = byId("clear").hidden = true;
   byId("headline").focus();
+  scrollTo(0, 0);
   for (const upload of uploads) upload.mark(fields);
 });
 
