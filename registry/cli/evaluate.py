@@ -93,7 +93,7 @@ def evaluate(folder: Path, out: Path | None, **options: Any) -> None:
         out.mkdir(parents=True, exist_ok=True)
     except ModuleNotFoundError as error:
         raise click.ClickException(
-            f"This needs {error.name}. Install the extra: pip install 'nullguard[evaluate]'"
+            f"This needs {error.name}. In a clone of NullGuard, run: pip install '.[evaluate]'"
         ) from error
     except (Refusal, OSError) as error:
         raise click.ClickException(one_line(str(error))) from error

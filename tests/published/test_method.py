@@ -50,7 +50,7 @@ def test_marking_keeps_the_pictures_own_pixels_but_for_the_lock_in(pipeline, met
 def test_the_gap_is_zero_for_no_offset_and_odd_in_a_small_one(pipeline):
     direction = torch.ones(TEXT_WIDTH) / TEXT_WIDTH**0.5
     none, forward, back = verification.score_gaps(
-        pipeline, pipeline.denoiser.null_text, PIXELS, [0 * direction, direction, -direction]
+        pipeline, pipeline.denoiser.null_text, PIXELS, torch.tensor([[0], [1], [-1]]) * direction
     )
     assert none == 0 != forward
     assert back == pytest.approx(-forward, rel=0.1)

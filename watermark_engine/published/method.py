@@ -43,5 +43,5 @@ class PublishedMethod:
         return self._gaps(suspect, keys) / self.noise_floor
 
     def _gaps(self, pixels: np.ndarray, keys: Sequence[bytes]) -> np.ndarray:
-        directions = [keyed_direction(self.basis, key) for key in keys]
+        directions = torch.stack([keyed_direction(self.basis, key) for key in keys])
         return score_gaps(self._pipeline, self._text, pixels, directions)
