@@ -14,7 +14,7 @@ from watermark_engine.imaging.stamp import as_colour
 from watermark_engine.marking.chips import chips_of
 from watermark_engine.marking.field import Fields
 from watermark_engine.marking.mask import make_mask
-from watermark_engine.marking.strength import Meter
+from watermark_engine.marking.strength import Meter, showings
 from watermark_engine.presets import COPY_ID_BYTES, KEY_BYTES
 from watermark_engine.profiles import Profile
 from watermark_engine.records import Proof
@@ -26,13 +26,14 @@ PROBE_LEVELS = 1.5
 class RealMeter(Meter):
     name = "lpips-vgg"
 
-    def __init__(self, view: np.ndarray, canvas: torch.Tensor, lpips: Lpips) -> None:
+    def __init__(self, view: np.ndarray, lpips: Lpips, device: str) -> None:
         super().__init__(view)
-        self._canvas, self._lpips = canvas, lpips
-        self._features = lpips.features(canvas[None])
+        self._lpips = lpips
+        self._shown = torch.stack(showings(view, device))
+        self._features = [lpips.features(canvas[None]) for canvas in self._shown]
 
-    def lpips(self, change: torch.Tensor) -> float:
-        return self._lpips.distance(self._features, (self._canvas + change)[None])
+    def _distance(self, showing: int, change: torch.Tensor) -> float:
+        return self._lpips.distance(self._features[showing], (self._shown[showing] + change)[None])
 
 
 class Backbone:
@@ -96,8 +97,12 @@ class Survey:
         canvas = grid.canvas_of(self.view, profile.device)
         sensitivity = profile.visibility.sensitivity(canvas)
         side = min(self.view.shape[:2])
-        mask = make_mask(profile, sensitivity, not keep_reference, side, self.keeping)
-        meter = RealMeter(self.view, canvas, self.backbone.lpips)
+        # A reader with no reference needs the high band, so then power moves only within bands.
+        across_bands = 1 if keep_reference else self.keeping.mean((1, 2), keepdim=True)
+        mask = make_mask(
+            profile, sensitivity, not keep_reference, side, self.keeping / across_bands
+        )
+        meter = RealMeter(self.view, self.backbone.lpips, self.backbone.device)
         return Fields(canvas, profile, keep_reference, mask, meter)
 
     def redrawn(self, view: np.ndarray) -> np.ndarray:

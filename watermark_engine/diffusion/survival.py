@@ -13,9 +13,11 @@ FALSE_DISCOVERY_RATE = 0.05
 # What a cell keeps of its power when it is not selected. Other edits may still spare it.
 UNSELECTED = 0.3
 # The autoencoder's error density, in levels squared, below which a cleaner place gains no more.
-CLEAN_DENSITY = 150.0
-# How far power follows clarity. At one, it gathers in too few places to outlast a crop.
-FOLLOWING = 0.7
+CLEAN_DENSITY = 80.0
+# How far power follows clarity. Much higher, and it gathers in too few places to outlast a crop.
+FOLLOWING = 1.25
+# The autoencoder all but drops the high band. It keeps this much of its share, for the serial.
+LEAST_BAND = 0.35
 
 
 def keeping(
@@ -33,7 +35,7 @@ def keeping(
     filters = (profile.band_spectra / profile.band_spectra.amax((1, 2), keepdim=True)).sqrt()
     frequencies = 2 * filters.square().sum((1, 2), keepdim=True)
 
-    def by_band(change: torch.Tensor) -> torch.Tensor:
+    def split(change: torch.Tensor) -> torch.Tensor:
         spectrum = grid.regrid(grid.edge_free_spectrum(grid.luma(change)), grid.GRID)
         return grid.planes_of(spectrum * filters)
 
@@ -41,7 +43,7 @@ def keeping(
         return grid.smooth(grid.pool(planes), WINDOWS)
 
     sent = grid.planes_of(grid.spectrum_of(probe.sum(0)) * filters)
-    received = by_band(redrawn_with_probe - redrawn)
+    received = split(redrawn_with_probe - redrawn)
     sent_power = local(sent.square())
     survived = local(received * sent) / sent_power
     stray = (local(received.square()) - survived.square() * sent_power).clamp(min=1e-4)
@@ -50,7 +52,8 @@ def keeping(
     p_values = exact_p_values(survived, torch.ones_like(survived), uncertainty)
     selected = benjamini_hochberg(p_values, FALSE_DISCOVERY_RATE).float()
 
-    error = local(by_band(redrawn - canvas).square()) * grid.CANVAS**2 / frequencies
+    error = local(split(redrawn - canvas).square()) * grid.CANVAS**2 / frequencies
     clarity = survived.clamp(0.1, 1).square() / (error + CLEAN_DENSITY)
     factor = grid.smooth((UNSELECTED + (1 - UNSELECTED) * selected) * clarity**FOLLOWING, WINDOWS)
-    return factor / factor.mean()
+    by_band = factor.mean((1, 2), keepdim=True)
+    return factor / by_band * (by_band / by_band.mean()).clamp(min=LEAST_BAND)

@@ -37,10 +37,9 @@ class Fields:
     @classmethod
     def fast(cls, view: np.ndarray, profile: Profile, keep_reference: bool) -> "Fields":
         """With the mask and the meter that the closed-form estimate gives."""
-        canvas = grid.canvas_of(view, profile.device)
-        sensitivity = profile.visibility.sensitivity(canvas)
-        mask = make_mask(profile, sensitivity, not keep_reference, min(view.shape[:2]))
-        return cls(canvas, profile, keep_reference, mask, Estimate(view, sensitivity))
+        meter = Estimate(view, profile)
+        mask = make_mask(profile, meter.sensitivities[0], not keep_reference, min(view.shape[:2]))
+        return cls(grid.canvas_of(view, profile.device), profile, keep_reference, mask, meter)
 
     def field(
         self, proof: Proof, serial: int | None = None, serial_secret: bytes = b""

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from itertools import starmap
 
 import numpy as np
 import torch
@@ -10,16 +11,29 @@ from watermark_engine import grid
 from watermark_engine.imaging.stamp import as_colour, stamp
 from watermark_engine.marking.visibility import estimate_lpips
 from watermark_engine.presets import Budget
+from watermark_engine.profiles import Profile
 
 # The search ends once a field uses between these shares of the tighter budget.
 LEAST_USE, MOST_USE = 0.96, 0.995
 MOST_TRIALS = 12
+# In pixels. Under this, a picture at its own size looks too unlike the canvas to be judged by it.
+SMALL_SIDE = 340
 # The estimate is close on photographs, and may be out by nearly twice on drawings and charts. They
 # are told apart by the share of pixels that equal their neighbours.
 FLAT_SHARES = (0.2, 0.5)
 DOUBTS = (1.3, 1.9)
 # A scale near that of real marks, at which LPIPS still grows as its square.
 FAINT = 0.5
+
+
+def showings(pixels: np.ndarray, device: str | torch.device) -> list[torch.Tensor]:
+    """The canvases on which a mark must not show: stretched, and if small, at its own size too."""
+    height, width = pixels.shape[:2]
+    shown = [pixels]
+    if min(height, width) < SMALL_SIDE:
+        filling = [(0, max(0, grid.CANVAS - side)) for side in (height, width)]
+        shown.append(np.pad(pixels, [*filling, (0, 0)], "symmetric"))
+    return [grid.canvas_of(picture, device) for picture in shown]
 
 
 class Meter(ABC):
@@ -33,28 +47,32 @@ class Meter(ABC):
         self._view = view
 
     @abstractmethod
-    def lpips(self, change: torch.Tensor) -> float:
-        """LPIPS-VGG of a change to the canvas, (3, CANVAS, CANVAS)."""
+    def _distance(self, showing: int, change: torch.Tensor) -> float:
+        """LPIPS-VGG of a change to one of the view's `showings`."""
+
+    def unrounded_lpips(self, field: torch.Tensor) -> float:
+        return self._distance(0, as_colour(field))
 
     def measure(self, field: torch.Tensor) -> tuple[float, float]:
         """The mean squared error and the LPIPS of the field, as 8-bit pixels take it."""
         change = stamp(self._view, field).astype(np.float32) - self._view
-        error = float(np.vdot(change, change)) / change.size
-        return error, self.lpips(grid.canvas_of(change, field.device))
+        lpips = max(starmap(self._distance, enumerate(showings(change, field.device))))
+        return float(np.vdot(change, change)) / change.size, lpips
 
 
 class Estimate(Meter):
     name = "estimate"
 
-    def __init__(self, view: np.ndarray, sensitivity: torch.Tensor) -> None:
+    def __init__(self, view: np.ndarray, profile: Profile) -> None:
         super().__init__(view)
-        self._sensitivity = sensitivity
+        shown = showings(view, profile.device)
+        self.sensitivities = [profile.visibility.sensitivity(canvas) for canvas in shown]
         green = view[..., 1]
         flat = np.mean((green[1:, 1:] == green[:-1, 1:]) & (green[1:, 1:] == green[1:, :-1]))
         self.doubt = float(np.interp(flat, FLAT_SHARES, DOUBTS))
 
-    def lpips(self, change: torch.Tensor) -> float:
-        return estimate_lpips(self._sensitivity, grid.luma(change))
+    def _distance(self, showing: int, change: torch.Tensor) -> float:
+        return estimate_lpips(self.sensitivities[showing], grid.luma(change))
 
 
 def strongest(field: torch.Tensor, meter: Meter, budget: Budget) -> tuple[float, float]:
@@ -64,7 +82,7 @@ def strongest(field: torch.Tensor, meter: Meter, budget: Budget) -> tuple[float,
     """
     most_error = 255**2 / 10 ** (budget.psnr / 10)
     most_lpips = min(budget.lpips, budget.most_lpips / meter.doubt)
-    unit_lpips = meter.lpips(as_colour(FAINT * field)) / FAINT**2
+    unit_lpips = meter.unrounded_lpips(FAINT * field) / FAINT**2
     scale = math.sqrt(min(most_error / field.square().mean().item(), most_lpips / unit_lpips))
     within, beyond = (0.0, 0.0), math.inf
     for _ in range(MOST_TRIALS):
