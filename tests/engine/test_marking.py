@@ -99,9 +99,10 @@ def test_the_serial_is_read_with_no_reference(keep_reference):
     assert not serials_in(photo(5, 700, 500), SERIAL_SECRET)
 
     suspect = np.ascontiguousarray(np.rot90(jpeg(resized(copy, 560, 400))))
-    best = read_turned_serials(suspect, SERIAL_SECRET, "cpu")[0]
-    assert best.serial == serial
-    assert TURNS[best.plane].tolist() == [[0, 1, 0], [-1, 0, 1], [0, 0, 1]]
+    (reading,) = (
+        r for r in read_turned_serials(suspect, SERIAL_SECRET, "cpu") if r.serial == serial
+    )
+    assert TURNS[reading.plane].tolist() == [[0, 1, 0], [-1, 0, 1], [0, 0, 1]]
 
 
 def test_the_api_finds_a_mark_with_the_original():

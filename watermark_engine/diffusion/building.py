@@ -55,7 +55,6 @@ def build_profile(
     checkpoints: Sequence[Path],
     device: str,
     progress: Progress,
-    steps: int = FITTING_STEPS,
 ) -> Profile:
     """The first checkpoint gives the lift. Every one that has a UNet adds to the null space."""
     torch.manual_seed(number)
@@ -89,7 +88,7 @@ def build_profile(
     measured = torch.stack([measured_sensitivity(probe) for probe in gradients])
 
     def fit(trials: list[Trial]) -> Formula:
-        return fit_formula(features, measured, trials, steps)
+        return fit_formula(features, measured, trials, FITTING_STEPS)
 
     # A mask goes where its estimate is lowest, errors included, so the estimate is corrected on
     # marks that it placed itself, twice over.
