@@ -3,13 +3,18 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install
 
-.PHONY: run test lint baselines
+.PHONY: run test test-services lint baselines
 
 run: .venv/.run
 	$(BIN)/nullguard up --port $(PORT)
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+# These start real PostgreSQL, Redis, RabbitMQ, SeaweedFS and nginx servers: see .ci/run.
+test-services: .venv/.dev
+	TEST_SERVICES=1 $(BIN)/pytest tests/registry tests/credentials tests/browser
+	$(BIN)/pytest tests/operations/test_*.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,8 +27,9 @@ baselines: .venv/.baselines
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# Beside torch the diffusion extra is small, and its models are fetched only on first use.
 .venv/.run: pyproject.toml | $(BIN)/python
-	$(INSTALL) --editable .
+	$(INSTALL) --editable ".[diffusion]"
 	touch $@
 
 .venv/.baselines: pyproject.toml | $(BIN)/python

@@ -1,5 +1,7 @@
 """How a request that fails is answered: one JSON shape under /api/, and a page elsewhere."""
 
+import logging
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,7 +10,17 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views import defaults
 
-from registry.services.errors import Declined, NotFound, Throttled, TooLarge
+from registry.services import database
+from registry.services.errors import (
+    Declined,
+    NotFound,
+    SetupError,
+    Throttled,
+    TooLarge,
+    Unavailable,
+)
+
+log = logging.getLogger(__name__)
 
 DRAIN_BYTES = 2**20
 
@@ -36,10 +48,21 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if _is_api(request):
+    """Django has logged the exception, and is still handling it."""
+    error = sys.exception()
+    if isinstance(error, database.OUTAGES):
+        cause = database.explain(error)
+    elif isinstance(error, SetupError):
+        cause = Unavailable("misconfigured", "The registry is misconfigured. Its log has the fix.")
+    elif _is_api(request):
         detail = "The server could not complete the request. Its log has the cause."
         return JsonResponse({"code": "internal_error", "detail": detail}, status=500)
-    return defaults.server_error(request)
+    else:
+        return defaults.server_error(request)
+    if _is_api(request):
+        return respond(request, cause)
+    # An ordinary page needs the database.
+    return HttpResponse(cause.detail, "text/plain; charset=utf-8", cause.status)
 
 
 class DeclineMiddleware:
@@ -56,7 +79,11 @@ class DeclineMiddleware:
         if not length and "Transfer-Encoding" in request.headers:
             # Django would read such a request as empty.
             return respond(request, Declined("length_required", "Send a Content-Length header."))
-        response = self.get_response(request)
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            # PostgreSQL cannot even compare such text.
+            response = respond(request, Declined("invalid", "The address holds a null character."))
+        else:
+            response = self.get_response(request)
         # The server drops a connection with a body left unread, which fails the client's next call.
         with suppress(OSError):
             while request.read(DRAIN_BYTES):
@@ -64,11 +91,13 @@ class DeclineMiddleware:
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, Unavailable):
+            log.error("%s", error)
         return respond(request, error) if isinstance(error, Declined) else None
 
 
 def _is_api(request: HttpRequest) -> bool:
-    return request.path.startswith("/api/")
+    return request.path.startswith(("/api/", "/healthz", "/metrics"))
 
 
 def _upload_limit(request: HttpRequest) -> int:

@@ -1,20 +1,46 @@
 """The Celery application. A message holds a job's id and nothing else: the row is the truth."""
 
+from typing import Any
+
 from celery import Celery
+from django.conf import settings
 
 RUN_JOB = "nullguard.run_job"
-# Workers take from each queue in turn, so a large batch of marks does not hold up a lookup.
-MARKS_QUEUE = "marks"
 LOOKUPS_QUEUE = "lookups"
-QUEUES = (LOOKUPS_QUEUE, MARKS_QUEUE)
+MARKS_QUEUE = "marks"
+# Marks in the diffusion mode.
+GPU_QUEUE = "gpu"
+QUEUES = (LOOKUPS_QUEUE, MARKS_QUEUE, GPU_QUEUE)
+
+
+def _configuration() -> dict[str, Any]:
+    return {
+        "accept_content": ["json"],
+        "broker_url": settings.BROKER_URL or "localhost",
+        "broker_transport": None if settings.BROKER_URL else "registry.broker:Transport",
+        # A worker waits for its broker for ever. A sender gives up at once, and the sweeper
+        # sends the message again.
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "broker_channel_error_retry": True,
+        "broker_connection_timeout": 3,
+        "broker_transport_options": {
+            "max_retries": 0,
+            "socket_connect_timeout": 3,
+            "socket_timeout": 10,
+            "socket_keepalive": True,
+        },
+        "task_publish_retry_policy": {"max_retries": 1, "interval_start": 0},
+        # A worker that is busy with a job cannot answer the broker's heartbeats.
+        "broker_heartbeat": 0,
+        # Together these keep a busy worker from holding a message that an idle one could take.
+        "task_acks_late": True,
+        "worker_prefetch_multiplier": 1,
+        "task_ignore_result": True,
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_enable_remote_control": False,
+    }
+
 
 app = Celery("nullguard", fixups=[])
-app.conf.update(
-    accept_content=["json"],
-    broker_connection_retry_on_startup=True,
-    broker_transport="registry.broker:Transport",
-    broker_url="localhost",
-    task_ignore_result=True,
-    worker_enable_remote_control=False,
-    worker_prefetch_multiplier=1,
-)
+app.add_defaults(_configuration)

@@ -1,6 +1,5 @@
-"""`python -m registry.server FD`: gunicorn, on a socket that `nullguard up` has opened."""
+"""`python -m registry.server FD PROCESSES`: gunicorn, on a socket that its parent has opened."""
 
-import logging
 import os
 import sys
 from typing import Any
@@ -9,7 +8,7 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
-from registry import lifeline, logs
+from registry import lifeline
 
 # A waited call holds a thread, mostly asleep, until its job ends.
 THREADS = 64
@@ -19,6 +18,7 @@ class Server(BaseApplication):
     def load_config(self) -> None:
         options = {
             "bind": f"fd://{sys.argv[1]}",
+            "workers": int(sys.argv[2]),
             "worker_class": "gthread",
             "threads": THREADS,
             "limit_request_line": 8190,
@@ -34,9 +34,6 @@ class Server(BaseApplication):
     def load(self) -> Any:
         os.environ.setdefault("DJANGO_SETTINGS_MODULE", "registry.settings")
         application = get_wsgi_application()
-        # gunicorn too logs the path of a request that fails.
-        for handler in logging.getLogger("gunicorn.error").handlers:
-            handler.setFormatter(logs.RedactingFormatter(logs.LINE))
         # Import every view now, not in the first request.
         get_resolver().check()
         return application

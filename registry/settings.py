@@ -1,5 +1,6 @@
 """The one settings file, driven by NULLGUARD_* variables. Importing it writes nothing."""
 
+import sys
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,15 +16,29 @@ env.prefix = "NULLGUARD_"
 PACKAGE_DIR = Path(__file__).parent
 
 DATA_DIR = home.data_dir()
-# Hex keys: the first encrypts, and any decrypts.
-MASTER_KEYS = home.read_secret("MASTER_KEY").replace(",", " ").split()
-SECRET_KEY = home.read_secret("SECRET_KEY")
+# Empty until the first run has made a master key.
+SECRET_KEY, *SECRET_KEY_FALLBACKS = home.session_secrets() or [""]
 SITE_URL = env.str("SITE_URL", default="").rstrip("/")
 ORGANISATION = env.str("ORGANISATION", default="NullGuard registry")
-DEVICE = env.str("DEVICE", default="cpu")
 TRUST_ANCHORS = env.str("TRUST_ANCHORS", default="")
 TIMESTAMP_URL = env.str("TIMESTAMP_URL", default="")
 
+DATABASE_URL = env.str("DATABASE_URL", default="")
+BROKER_URL = env.str("BROKER_URL", default="")
+S3_BUCKET = env.str("S3_BUCKET", default="")
+S3_ENDPOINT = env.str("S3_ENDPOINT", default="")
+S3_REGION = env.str("S3_REGION", default="")
+S3_ACCESS_KEY = env.str("S3_ACCESS_KEY", default="")
+S3_SECRET_KEY = env.str("S3_SECRET_KEY", default="")
+
+DEVICE = env.str("DEVICE", default="auto")
+DIFFUSION_BATCH = env.int("DIFFUSION_BATCH", default=0)
+STEP_TIME_LIMIT = timedelta(seconds=env.float("JOB_SECONDS", default=600))
+WORKER_MEMORY_BYTES = env.int("WORKER_MEMORY_MB", default=0) * 10**6
+API_REQUESTS_PER_MINUTE = env.int("API_REQUESTS_PER_MINUTE", default=3000)
+ANONYMOUS_REQUESTS_PER_MINUTE = env.int("ANONYMOUS_REQUESTS_PER_MINUTE", default=600)
+MAX_QUEUED_JOBS = env.int("MAX_QUEUED_JOBS", default=2000)
+MAX_QUEUED_COPIES = env.int("MAX_QUEUED_COPIES", default=50_000)
 MAX_UPLOAD_BYTES = min(env.int("MAX_UPLOAD_BYTES", default=MAX_BYTES), MAX_BYTES)
 MAX_PUBLIC_UPLOAD_BYTES = env.int("MAX_PUBLIC_UPLOAD_BYTES", default=25_000_000)
 PUBLIC_LOOKUPS_PER_HOUR = env.int("PUBLIC_LOOKUPS_PER_HOUR", default=30)
@@ -35,8 +50,14 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if SITE_URL:
     ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [SITE_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
-ALLAUTH_TRUSTED_PROXY_COUNT = env.int("TRUSTED_PROXIES", default=0)
+BEHIND_TLS = SITE_URL.startswith("https:")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = BEHIND_TLS
+# Health checks and scrapers call a web process directly.
+SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if BEHIND_TLS else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = env.bool("HSTS_SUBDOMAINS", default=False)
+# The web server speaks no TLS itself, so an https address means that there is a proxy.
+ALLAUTH_TRUSTED_PROXY_COUNT = env.int("TRUSTED_PROXIES", default=int(BEHIND_TLS))
 if ALLAUTH_TRUSTED_PROXY_COUNT:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
@@ -56,6 +77,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
+    "registry.tracing.RequestIdMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -104,6 +126,13 @@ DATABASES = {
         },
     }
 }
+if DATABASE_URL:
+    # Each request connects anew, so idle threads hold no connections and a restart leaves no
+    # dead ones.
+    DATABASES["default"] = postgres = env.db_url_config(DATABASE_URL)
+    postgres["OPTIONS"] = {"connect_timeout": 5, "keepalives_idle": 30} | postgres.get(
+        "OPTIONS", {}
+    )
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Rate limits must be shared by all web processes.
 CACHES = {
@@ -112,17 +141,6 @@ CACHES = {
         "LOCATION": "registry_cache",
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
-}
-STORAGES = {
-    "default": {
-        "BACKEND": "registry.storage.DurableStorage",
-        "OPTIONS": {
-            "location": DATA_DIR / "files",
-            "file_permissions_mode": 0o600,
-            "directory_permissions_mode": 0o700,
-        },
-    },
-    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
@@ -153,6 +171,7 @@ ACCOUNT_LOGIN_METHODS = {"username"}
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 ACCOUNT_USER_MODEL_EMAIL_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_RATE_LIMITS = {"login": "30/m/ip", "login_failed": "10/m/ip,5/5m/key"}
 MFA_ADAPTER = "registry.web.adapters.MFAAdapter"
 MFA_TOTP_ISSUER = "NullGuard"
 # The registry sends no mail: an admin passes on links.
@@ -175,6 +194,7 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["registry.api.access.HasScope"],
+    "DEFAULT_THROTTLE_CLASSES": ["registry.api.access.RateLimit"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "registry.api.access.AlwaysAcceptable",
@@ -203,4 +223,7 @@ SPECTACULAR_SETTINGS = {
 LANGUAGE_CODE = "en-gb"
 TIME_ZONE = env.str("TIME_ZONE", default="UTC")
 USE_TZ = True
-LOGGING = logs.configuration(env.str("LOG_LEVEL", default="INFO"))
+LOGGING = logs.configuration(
+    env.str("LOG_LEVEL", default="INFO").upper(),
+    env.str("LOG_FORMAT", default="text" if sys.stderr.isatty() else "json").lower(),
+)

@@ -1,9 +1,10 @@
 from django.urls import include, path
 
-from registry.api.health import healthz
+from registry.api.health import Metrics, healthz
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
+    path("metrics", Metrics.as_view(), name="metrics"),
     path("api/", include("registry.api.urls")),
     path("", include("registry.web.urls")),
 ]

@@ -1,49 +1,77 @@
-"""`python -m workers`: one worker, which runs one job at a time. `nullguard up` starts these."""
+"""`python -m workers [QUEUE]...`: one worker, which `nullguard up` or `worker` has started."""
 
+import logging
 import os
+import sys
 import warnings
 
 import django
 
+log = logging.getLogger("workers")
 
-def main() -> None:
+
+def main(queues: list[str]) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "registry.settings")
     django.setup()
 
-    # These need Django to be set up. Importing the tasks also loads the engine, so the worker is
-    # warm by the time that its heartbeat says it is ready.
+    # These need Django to be set up. They also load the engine, so the worker is warm by the time
+    # that its heartbeat says it is ready.
     from celery import exceptions, signals
+    from django.conf import settings
 
     from registry import lifeline, queue
-    from workers import search, tasks  # noqa: F401
-    from workers.heartbeat import heartbeat
+    from registry.models import Worker
+    from registry.services import leases, modes
+    from registry.services.errors import SetupError
+    from workers import devices, search
+    from workers.runner import Runner
 
+    lifeline.watch()
+    try:
+        device = devices.choose(settings.DEVICE)
+    except SetupError as error:
+        sys.exit(str(error))
+    diffusion = queue.GPU_QUEUE in queues if queues else modes.diffusion_installed()
+    if not queues:
+        # A CPU leaves diffusion jobs to a process of their own, or they would hold up the rest.
+        on_gpu = [queue.GPU_QUEUE] if diffusion and device != "cpu" else []
+        queues = [queue.LOOKUPS_QUEUE, queue.MARKS_QUEUE, *on_gpu]
+    runner = Runner(
+        Worker(name=leases.worker_name(), device=device, queues=queues, diffusion=diffusion)
+    )
+
+    @queue.app.task(name=queue.RUN_JOB)
+    def run_job(id: str) -> None:
+        runner.take(id)
+
+    @signals.worker_ready.connect
     def on_ready(**_: object) -> None:
-        heartbeat.thread.start()
+        log.info("A worker on %s is ready for %s", device, ", ".join(queues))
+        runner.heartbeat.thread.start()
 
+    @signals.setup_logging.connect
     def keep_django_logging(**_: object) -> None:
         """Celery leaves logging alone when this signal has a receiver."""
 
     # Its advice to pass --uid fits only Celery's own command. Containers often run as root.
     warnings.filterwarnings("ignore", "You're running the worker", exceptions.SecurityWarning)
-    lifeline.watch()
+    # An earlier process may have had this one's name.
+    leases.release(runner.worker.name)
     search.cache.current()
-    signals.worker_ready.connect(on_ready)
-    signals.setup_logging.connect(keep_django_logging)
     try:
         # The solo pool runs jobs in this process, which CUDA and the C2PA library both need.
         queue.app.Worker(
             pool_cls="solo",
             concurrency=1,
-            queues=queue.QUEUES,
+            queues=queues,
             quiet=True,
             without_gossip=True,
             without_heartbeat=True,
             without_mingle=True,
         ).start()
     finally:
-        heartbeat.stop()
+        runner.heartbeat.stop()
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,18 +1,33 @@
-from dataclasses import dataclass, field
-from uuid import UUID
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from registry.models import Blob, Job
 from registry.services import blobs
+from registry.services.marking import require_original
+
+if TYPE_CHECKING:
+    from watermark_engine.diffusion.survey import Survey
 
 
 @dataclass
 class Attempt:
-    """One try at a job. It remembers the files that it stored, to take them back if it fails."""
+    """One try at a job."""
 
     job: Job
-    stored: list[UUID] = field(default_factory=list)
+    device: str
+    profile: int
+    # Lets the worker answer a waiting lookup between two steps.
+    pause: Callable[[], None]
+    # Made in advance, for a diffusion job that is one of a batch.
+    survey: "Survey | None" = None
+
+    def upload(self) -> bytes:
+        if asset := self.job.asset:
+            require_original(asset)
+            return blobs.read(asset.original)
+        return blobs.read(self.job.upload)
 
     def store(self, data: bytes) -> Blob:
-        blob = blobs.put(data)
-        self.stored.append(blob.id)
-        return blob
+        """The file is swept away unless this attempt succeeds and records it."""
+        return blobs.put(data, self.job)

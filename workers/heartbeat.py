@@ -1,18 +1,16 @@
-"""A thread that says that this worker is alive, and renews the lease of the job in hand."""
+"""A thread that says that this worker is alive, and renews the leases of the jobs it holds."""
 
 import logging
-import os
-import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
-from django.conf import settings
-from django.db import DatabaseError, close_old_connections
+from django.db import connection
 from django.utils import timezone
 
+from registry import home
 from registry.models import Job, Worker
-from registry.services import leases
+from registry.services import database, leases
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +18,9 @@ INTERVAL_S = 5
 
 
 class Heartbeat:
-    def __init__(self) -> None:
-        self.worker = Worker(host=socket.gethostname(), pid=os.getpid(), device=settings.DEVICE)
-        self.job: Job | None = None
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.jobs: tuple[Job, ...] = ()
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self._run, daemon=True)
 
@@ -30,33 +28,34 @@ class Heartbeat:
         self.stopping.set()
         if self.thread.is_alive():
             self.thread.join()
-        Worker.objects.filter(id=self.worker.id).delete()
+        with suppress(*database.OUTAGES):
+            Worker.objects.filter(name=self.worker.name).delete()
 
     @contextmanager
-    def holding(self, job: Job) -> Iterator[None]:
-        self.job = job
+    def holding(self, jobs: Sequence[Job]) -> Iterator[None]:
+        before, self.jobs = self.jobs, (*self.jobs, *jobs)
         try:
             yield
         finally:
-            self.job = None
+            self.jobs = before
 
     def _run(self) -> None:
         while not self.stopping.is_set():
             try:
-                self.worker.seen_at = timezone.now()
-                # The sweeper removes the row of a worker that stalls, so it may be gone.
-                Worker.objects.bulk_create(
-                    [self.worker],
-                    update_conflicts=True,
-                    update_fields=["seen_at"],
-                    unique_fields=["id"],
-                )
-                if job := self.job:
-                    leases.renew(job)
-            except DatabaseError:
-                log.exception("The heartbeat could not reach the database")
-                close_old_connections()
+                self._beat()
+            except Exception as error:
+                log.error("The heartbeat failed: %s", error)
+                connection.close()
             self.stopping.wait(INTERVAL_S)
 
-
-heartbeat = Heartbeat()
+    def _beat(self) -> None:
+        leases.renew(self.jobs)
+        self.worker.seen_at = timezone.now()
+        self.worker.master_keys = list(home.master_keys())
+        # The sweeper removes the row of a worker that stalls, so it may be gone.
+        Worker.objects.bulk_create(
+            [self.worker],
+            update_conflicts=True,
+            update_fields=["seen_at", "master_keys"],
+            unique_fields=["name"],
+        )

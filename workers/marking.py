@@ -9,14 +9,14 @@ from django.conf import settings
 from registry.credentials.manifests import new_binding
 from registry.credentials.signing import Signer
 from registry.models import Asset, Copy, Key
-from registry.services import blobs, keys, leases, registration, site
-from registry.services.marking import Options, require_original
+from registry.services import keys, leases, registration, site
+from registry.services.marking import Options
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.marking.marker import Marker
-from watermark_engine.presets import PRESETS, PROFILE
-from watermark_engine.reading.lookup import SUSPECT_PIXELS
+from watermark_engine.presets import PRESETS
+from watermark_engine.reading.descriptors import REFERENCE_PIXELS
 from watermark_engine.records import Proof
-from workers import previews, search
+from workers import diffusion, previews, search
 from workers.attempt import Attempt
 
 
@@ -25,18 +25,19 @@ def run(attempt: Attempt) -> None:
     options = Options(**job.request["options"])
     key = Key.objects.get(id=job.request["key"])
     keys.require_active(key)
-    if job.asset:
-        require_original(job.asset)
-    upload = blobs.read(job.asset.original if job.asset else job.upload)
+    upload = attempt.upload()
 
     picture = decode(upload)
+    view = picture.view(REFERENCE_PIXELS)
     marker = Marker(
         picture,
         preset=options.preset,
         keep_reference=options.keep_reference,
         serial_secret=site.serial_secret(),
         delivery=options.delivery,
-        device=settings.DEVICE,
+        device=attempt.device,
+        profile=attempt.profile,
+        survey=diffusion.survey(attempt, view) if options.mode == "diffusion" else None,
     )
     signer = Signer(
         site.identity(),
@@ -62,8 +63,7 @@ def run(attempt: Attempt) -> None:
         registration.record_later_copies(job, asset, copies)
         return
 
-    view = picture.view(SUSPECT_PIXELS)
-    parents = search.parents(view, signer.parent, job.sha256)
+    parents = search.parents(view, signer.parent, job.sha256, attempt.device)
     asset.descriptors = attempt.store(marker.record.descriptors)
     if marker.record.reference is not None:
         asset.original = job.upload
@@ -80,12 +80,13 @@ def _make_copies(
     serials: set[int | None] = set()
     for id, recipient in job.request["copies"]:
         if copies:
-            leases.report_progress(job, len(copies))
+            attempt.pause()
+            leases.begin_step(job, len(copies))
         serial = (
             registration.new_serial(serials) if PRESETS[options.preset].carries_serial else None
         )
         serials.add(serial)
-        marked = marker.mark(Proof(secret, UUID(id).bytes, PROFILE), serial)
+        marked = marker.mark(Proof(secret, UUID(id).bytes, attempt.profile), serial)
         rendition, binding = marked.rendition, new_binding()
         signed = signer.sign(rendition.data, rendition.media_type, binding)
         copy = Copy(
@@ -95,7 +96,7 @@ def _make_copies(
             job=job,
             requested_by_id=job.user_id,
             recipient=recipient,
-            profile=PROFILE,
+            profile=attempt.profile,
             preset=options.preset,
             mode=options.mode,
             serial=serial,

@@ -3,15 +3,17 @@
 from collections.abc import Iterable
 from typing import Any
 
+from allauth.account.adapter import get_adapter
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
 
 from registry.models import ApiToken, Scope, User
-from registry.services import tokens
+from registry.services import limits, tokens
 from registry.services.errors import Forbidden
 
 
@@ -44,6 +46,15 @@ def require_scope(request: Request, scopes: Iterable[Scope]) -> None:
     """A signed-in browser has no token, and so no limit but its user's role."""
     if isinstance(request.auth, ApiToken) and not set(scopes) & set(request.auth.scopes):
         raise Forbidden(f"This needs a token with the scope {' or '.join(scopes)}.", "scope_needed")
+
+
+class RateLimit(BaseThrottle):
+    def allow_request(self, request: Request, view: Any) -> bool:
+        if isinstance(request.user, User):
+            limits.admit_user(request.user)
+        else:
+            limits.admit_anonymous(get_adapter().get_client_ip(request))
+        return True
 
 
 class AlwaysAcceptable(DefaultContentNegotiation):

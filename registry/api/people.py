@@ -71,6 +71,12 @@ class Users(Resource):
         user = users.get(self.user, id)
         return self.one(users.change(self.user, user, **UserChangeSerializer.read(request.data)))
 
+    @extend_schema(parameters=[ID])
+    def destroy(self, request: Request, id: UUID) -> Response:
+        """Disable a user. Their keys, assets and history stay, so their copies still attribute."""
+        users.change(self.user, users.get(self.user, id), is_active=False)
+        return Response(status=204)
+
     @action(detail=False, read_scopes=tuple(Scope), write_scopes=(Scope.MANAGE,))
     def me(self, request: Request) -> Response:
         """The caller."""

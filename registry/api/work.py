@@ -73,7 +73,7 @@ class CopiesSerializer(Input):
     recipients_file = UploadField(required=False, help_text="A CSV file, or a name on each line.")
     recipients_column = optional_text("The heading or number of the column with the names.")
     preset = serializers.ChoiceField(list(PRESETS), required=False)
-    mode = serializers.CharField(required=False, help_text="`fast`.")
+    mode = serializers.ChoiceField(marking.MODES, required=False)
     format = serializers.ChoiceField(list(OUTPUT_FORMATS), required=False)
     keep_gps = Flag()
     ai = serializers.ChoiceField(marking.AI_USES, required=False)

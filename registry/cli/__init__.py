@@ -7,6 +7,8 @@ import click
 # Each name's module, and its line in the help.
 COMMANDS = {
     "up": ("up", "Run the web server, the workers and the sweeper."),
+    "web": ("up", "Run the web server alone, for a registry on several machines."),
+    "worker": ("up", "Run workers alone, on a GPU if there is one."),
     "demo": ("demo", "Mark, edit and trace a picture in a temporary registry."),
     "mark": ("mark", "Mark files and folders."),
     "lookup": ("lookup", "Ask whose copies some files are."),
@@ -14,6 +16,12 @@ COMMANDS = {
     "admin-token": ("access", "Print a full API token for an admin."),
     "sign-in-link": ("access", "Print a link that resets a user's sign-in."),
     "certificate": ("certificate", "Show, roll or import the signing certificate."),
+    "doctor": ("doctor", "Check the configuration, the secrets and the files."),
+    "backup": ("backup", "Copy the registry, but not its master key, while it runs."),
+    "restore": ("backup", "Fill an empty registry from a backup."),
+    "master-key": ("master_key", "Make, show or rotate the master key."),
+    "audit": ("audit", "Verify the audit log, or sign a checkpoint of it."),
+    "profile": ("profile", "Add, calibrate and activate your own profiles."),
     "evaluate": ("evaluate", "Measure the mark on your own pictures."),
     "basis": ("basis", "Build the mark's basis from a diffusion autoencoder."),
 }

@@ -1,19 +1,31 @@
-"""Opens the local registry, setting it up on first use. Models can be imported only after this."""
+"""Opens the registry, setting it up on first use. Models can be imported only after this."""
 
 import fcntl
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import click
 import django
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
+from django.db import DatabaseError
 
 from registry import home
 from registry.credentials.errors import CredentialsError
+from registry.services import database
 from registry.services.errors import SetupError
 from watermark_engine.errors import Refusal
+
+SERVICE_PACKAGES = {"DATABASE_URL": "psycopg", "S3_BUCKET": "boto3", "BROKER_URL": "redis"}
+URL_SCHEMES = {
+    "DATABASE_URL": ("postgres://", "postgresql://"),
+    "BROKER_URL": ("redis://", "rediss://", "amqp://", "amqps://"),
+    "SITE_URL": ("https://", "http://"),
+    "S3_ENDPOINT": ("https://", "http://"),
+}
 
 
 @contextmanager
@@ -21,42 +33,76 @@ def explained() -> Iterator[None]:
     """Errors that speak for themselves are shown without a traceback."""
     try:
         yield
-    except (CredentialsError, OSError, Refusal, SetupError) as error:
+    except (CredentialsError, ImproperlyConfigured, OSError, Refusal, SetupError) as error:
         raise click.ClickException(str(error)) from None
+    except DatabaseError as error:
+        raise click.ClickException(f"The database cannot be used: {error}") from None
 
 
-def open_registry() -> None:
+def load_settings() -> None:
+    """Set Django up, and touch no database."""
     with explained():
+        _check_variables()
         home.data_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Two commands may start together on an empty folder.
-        with (home.data_dir() / "setup.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            _ensure_secrets()
+        os.environ["DJANGO_SETTINGS_MODULE"] = "registry.settings"
+        try:
+            django.setup()
+        except ValueError as error:
+            raise SetupError(f"A NULLGUARD_ variable has a bad value: {error}") from None
+        if not settings.DATABASE_URL:
             # In a folder that others can read, the database is still its owner's alone.
             (home.data_dir() / "registry.sqlite3").touch(mode=0o600)
-            os.environ["DJANGO_SETTINGS_MODULE"] = "registry.settings"
-            django.setup()
-            _prepare_database()
 
 
-def _ensure_secrets() -> None:
-    if not home.read_secret("MASTER_KEY"):
-        if (home.data_dir() / "registry.sqlite3").exists():
-            raise SetupError(
-                f"{home.data_dir()} holds a registry, but its master key is missing. Restore"
-                f" {home.secret_file('MASTER_KEY')}, or set NULLGUARD_MASTER_KEY. A new key could"
-                " open none of the existing keys and pictures."
-            )
-        home.create_secret("MASTER_KEY")
-    if not re.fullmatch(r"([0-9a-fA-F]{64}([,\s]+|$))+", home.read_secret("MASTER_KEY")):
-        raise SetupError("A master key is 64 hexadecimal digits. Separate several with commas.")
-    if not home.read_secret("SECRET_KEY"):
-        home.create_secret("SECRET_KEY")
-
-
-def _prepare_database() -> None:
+def open_registry(create: bool = True) -> None:
+    load_settings()
     from registry.services import site
 
+    with explained(), setting_up():
+        exists = site.exists()
+        if not (exists or create):
+            where = "NULLGUARD_DATABASE_URL" if settings.DATABASE_URL else home.data_dir()
+            raise SetupError(f"There is no registry in {where}.")
+        if not exists:
+            site.require_no_files()
+        if not home.master_keys():
+            _create_master_key(over_data=exists)
+        migrate()
+        if not exists:
+            site.create()
+        site.check_secrets()
+        site.check_storage()
+
+
+@contextmanager
+def setting_up() -> Iterator[None]:
+    """Two commands may start together on an empty registry."""
+    with (home.data_dir() / "setup.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with database.setting_up():
+            yield
+
+
+def migrate() -> None:
+    settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS = home.session_secrets()
     call_command("migrate", verbosity=0, skip_checks=True)
     call_command("createcachetable", verbosity=0)
-    site.prepare()
+
+
+def _check_variables() -> None:
+    for name, schemes in URL_SCHEMES.items():
+        if not (os.environ.get(f"NULLGUARD_{name}") or schemes[0]).startswith(schemes):
+            raise SetupError(f"NULLGUARD_{name} must start with {' or '.join(schemes)}.")
+    for name, package in SERVICE_PACKAGES.items():
+        if os.environ.get(f"NULLGUARD_{name}") and not find_spec(package):
+            raise SetupError(f'NULLGUARD_{name} needs an extra: pip install ".[services]".')
+
+
+def _create_master_key(over_data: bool) -> None:
+    path = home.master_key_file()
+    if over_data or path is None:
+        raise SetupError(
+            f"The registry's master key is missing. Restore {path or 'it'}, or set"
+            " NULLGUARD_MASTER_KEY. A new key could open none of the existing keys and pictures."
+        )
+    home.write_keys(path, [home.new_master_key()])

@@ -1,5 +1,7 @@
 """The API as the commands use it: a server's, or the local data folder's in this process."""
 
+import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -34,7 +36,8 @@ class Client:
 
     def call(self, method: str, path: str, **request: Any) -> httpx.Response:
         try:
-            response = self.http.request(method, path, **request)
+            while (response := self.http.request(method, path, **request)).status_code == 429:
+                time.sleep(int(response.headers["Retry-After"]))
             if response.is_success:
                 return response
             error = response.json()
@@ -64,23 +67,25 @@ class Client:
 @contextmanager
 def local_client(username: str | None = None) -> Iterator[Client]:
     """Starts a worker unless `nullguard up` already has one on this data folder."""
+    os.environ.setdefault("NULLGUARD_LOG_LEVEL", "WARNING")
     open_registry()
     from django.core.wsgi import get_wsgi_application
 
-    from registry.cli.supervisor import Supervisor, workers
+    from registry.cli.children import workers
+    from registry.cli.supervisor import Supervisor, forget_dead_workers
     from registry.services import health, keys, tokens, users
 
     with explained():
         user = users.named(username) if username else users.ensure_admin(LOCAL_USER)
     if not username and not user.keys.exists():
         keys.add(None, user)
-    health.forget_dead_workers()
-    needed = [] if health.live_workers().exists() else workers(1, NULLGUARD_LOG_LEVEL="WARNING")
+    forget_dead_workers()
+    needed = [] if health.live_workers().exists() else workers(1)
     token, secret = tokens.create(user, "command line", tokens.scopes_for(user), days=7)
     try:
         with Supervisor(needed) as supervisor:
             transport = httpx.WSGITransport(get_wsgi_application())
             supervisor.wait_until_ready()
-            yield Client("http://localhost", secret, transport)
+            yield Client("https://localhost", secret, transport)
     finally:
         tokens.revoke(user, token.id)

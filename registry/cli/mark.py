@@ -25,6 +25,11 @@ from watermark_engine.presets import DEFAULT_PRESET, PRESETS
 )
 @click.option("--key", type=click.UUID, help="A key's id. By default, your newest active key.")
 @click.option("--preset", type=click.Choice(PRESETS), default=DEFAULT_PRESET, show_default=True)
+@click.option(
+    "--mode",
+    type=click.Choice(["fast", "diffusion"]),
+    help="By default, fast. Without a GPU, diffusion takes about half a minute a picture.",
+)
 @click.option("-r", "--recipient", multiple=True, help="Make a copy for this recipient.")
 @click.option("--recipients", "table", type=click.File("rb"), help="A list or CSV of recipients.")
 @click.option("--column", default="", help="The heading or number of the CSV's column of names.")

@@ -1,112 +1,96 @@
 """Keeps child processes running, and sweeps while they do."""
 
 import logging
-import os
-import subprocess
-import sys
+import socket
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import click
-from django.db import close_old_connections
+import psutil
+from django.db import connection
+from kombu.exceptions import OperationalError as BrokerError
 
-from registry import lifeline
-from registry.services import health, sweeper
+from registry.cli.children import Child, forget_worker
+from registry.models import Worker
+from registry.services import database, health, leases, sweeper
+from registry.services.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
+TEND_INTERVAL_S = 0.25
 SWEEP_INTERVAL_S = 1
-# How long a worker has to finish its job at shutdown. A job cut short runs again at next start.
+# A chore that fails rests this long, so that an outage does not fill the log.
+REST_S = 3
+# How long a worker has to finish its job at shutdown. A job cut short runs again.
 GRACE_S = 20
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-    "VIPS_CONCURRENCY",
-)
 
 
-@dataclass
-class Child:
-    module: str
-    arguments: Sequence[str] = ()
-    environment: Mapping[str, str] = field(default_factory=dict)
-    descriptors: Sequence[int] = ()
-    process: "subprocess.Popen[bytes]" = field(init=False)
-
-    def start(self) -> None:
-        self.process = subprocess.Popen(
-            # -P keeps a `workers` or `registry` in the current folder from being run instead.
-            [sys.executable, "-P", "-m", self.module, *self.arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            env={**self.environment, **os.environ, lifeline.VARIABLE: "1"},
-            pass_fds=self.descriptors,
-            # Ctrl-C then reaches only the supervisor, which stops its children in good order.
-            start_new_session=True,
-        )
-
-    def stop(self, deadline: float) -> None:
-        try:
-            self.process.wait(max(0, deadline - time.monotonic()))
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def workers(count: int, **environment: str) -> list[Child]:
-    """Each gets its share of the cores, unless the operator has set these variables."""
-    threads = dict.fromkeys(THREAD_VARIABLES, str(max(1, cores() // count)))
-    # Threads that spin while they wait would take the cores from those that have work.
-    waiting = {"OMP_WAIT_POLICY": "PASSIVE"}
-    return [Child("workers", environment=threads | waiting | environment) for _ in range(count)]
+def forget_dead_workers() -> None:
+    """Drop this machine's killed workers at once, so that they do not pass for ready ones."""
+    for worker in Worker.objects.filter(name__startswith=f"{socket.gethostname()}:"):
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(int(worker.name.rpartition(":")[2])).status() != psutil.STATUS_ZOMBIE:
+                continue
+        forget_worker(worker.name, leases.BROKE_OFF)
 
 
 class Supervisor:
     def __init__(self, children: Sequence[Child]) -> None:
         self.children = children
-        self.restarts = 0
         self.stopping = threading.Event()
-        self.thread = threading.Thread(target=self._watch)
+        tending = [child.tend for child in children]
+        # Apart, because a sweep may wait a long time for a broker or a bucket.
+        self.threads = [
+            threading.Thread(target=self._repeat, args=(tending, TEND_INTERVAL_S)),
+            threading.Thread(
+                target=self._repeat, args=(sweeper.CHORES, SWEEP_INTERVAL_S), daemon=True
+            ),
+        ]
 
     def __enter__(self) -> "Supervisor":
-        health.forget_dead_workers()
-        for child in self.children:
-            child.start()
-        self.thread.start()
+        forget_dead_workers()
+        for thread in self.threads:
+            thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stopping.set()
-        self.thread.join()
+        self.threads[0].join()
         for child in self.children:
-            child.process.terminate()
+            child.ask_to_stop()
         deadline = time.monotonic() + GRACE_S
+        connection.close()
         for child in self.children:
-            child.stop(deadline)
+            with suppress(*database.OUTAGES):
+                child.stop(deadline)
+        self.threads[1].join(max(0, deadline - time.monotonic()))
 
     def wait_until_ready(self) -> None:
-        while not health.live_workers().exists():
-            if self.restarts:
+        """Until one of its own workers is ready, or anyone's if it has none."""
+        while True:
+            ready = health.live_workers()
+            if self.children:
+                pids = [process.pid for child in self.children if (process := child.process)]
+                ready = ready.filter(name__in=[leases.worker_name(pid) for pid in pids])
+            if ready.exists():
+                return
+            if any(child.deaths for child in self.children):
                 raise click.ClickException("It could not start. The cause is in the log above.")
             time.sleep(0.05)
 
-    def _watch(self) -> None:
-        while not self.stopping.wait(SWEEP_INTERVAL_S):
-            for child in self.children:
-                if (code := child.process.poll()) is not None:
-                    log.error("%s ended with status %d, and is starting again", child.module, code)
-                    self.restarts += 1
-                    child.start()
-            try:
-                sweeper.sweep()
-            except Exception:
-                log.exception("The sweep failed, and will be tried again")
-                close_old_connections()
+    def _repeat(self, chores: Sequence[Callable[[], None]], interval_s: float) -> None:
+        due = dict.fromkeys(chores, 0.0)
+        while not self.stopping.is_set():
+            for chore in chores:
+                if time.monotonic() < due[chore]:
+                    continue
+                try:
+                    chore()
+                except Exception as error:
+                    outage = isinstance(error, (*database.OUTAGES, BrokerError, Unavailable))
+                    log.error("%s failed: %s", chore.__name__, error, exc_info=not outage)
+                    connection.close()
+                    due[chore] = time.monotonic() + REST_S
+            self.stopping.wait(interval_s)

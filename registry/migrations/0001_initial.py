@@ -6,6 +6,27 @@ import django.db.models.functions.text
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+
+import registry.models.base
+
+APPEND_ONLY = {
+    "sqlite": [
+        "CREATE TRIGGER {table}_no_update BEFORE UPDATE ON {table} BEGIN SELECT RAISE(ABORT, 'The audit log is append-only.'); END",
+        "CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table} BEGIN SELECT RAISE(ABORT, 'The audit log is append-only.'); END",
+    ],
+    "postgresql": [
+        "CREATE OR REPLACE FUNCTION registry_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = 'The audit log is append-only.'; END $$",
+        "CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table} EXECUTE FUNCTION registry_refuse()",
+    ],
+}
+
+
+def make_audit_log_append_only(apps: object, editor: BaseDatabaseSchemaEditor) -> None:
+    # SQLite drops a table's triggers when a migration remakes the table.
+    for table in ("registry_auditevent", "registry_checkpoint"):
+        for statement in APPEND_ONLY[editor.connection.vendor]:
+            editor.execute(statement.format(table=table))
 
 
 class Migration(migrations.Migration):
@@ -14,6 +35,14 @@ class Migration(migrations.Migration):
     dependencies = []
 
     operations = [
+        migrations.CreateModel(
+            name="Allowance",
+            fields=[
+                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("used", models.PositiveIntegerField(default=0)),
+                ("expires_at", models.DateTimeField(db_index=True)),
+            ],
+        ),
         migrations.CreateModel(
             name="Blob",
             fields=[
@@ -30,6 +59,8 @@ class Migration(migrations.Migration):
                 ("wrapped_key", models.BinaryField()),
                 ("size", models.PositiveBigIntegerField()),
                 ("expires_at", models.DateTimeField(db_index=True, null=True)),
+                ("pending", models.BooleanField(default=True)),
+                ("attempt", models.PositiveIntegerField(default=0)),
             ],
             options={
                 "abstract": False,
@@ -56,26 +87,34 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Checkpoint",
+            fields=[
+                ("length", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("signed", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Profile",
+            fields=[
+                ("number", models.PositiveSmallIntegerField(primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("packed", models.BinaryField()),
+                ("card", models.JSONField(default=dict)),
+                ("figures", models.JSONField(default=dict)),
+                ("passed", models.BooleanField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Worker",
             fields=[
-                (
-                    "id",
-                    models.UUIDField(
-                        default=uuid.uuid4, editable=False, primary_key=True, serialize=False
-                    ),
-                ),
-                (
-                    "created_at",
-                    models.DateTimeField(db_index=True, default=django.utils.timezone.now),
-                ),
-                ("host", models.CharField(max_length=255)),
-                ("pid", models.PositiveIntegerField()),
+                ("name", models.CharField(max_length=280, primary_key=True, serialize=False)),
                 ("device", models.CharField(max_length=32)),
+                ("queues", models.JSONField()),
+                ("diffusion", models.BooleanField()),
+                ("master_keys", models.JSONField(default=list)),
                 ("seen_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
             name="User",
@@ -163,12 +202,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="AuditEvent",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 (
                     "created_at",
                     models.DateTimeField(db_index=True, default=django.utils.timezone.now),
@@ -176,6 +210,7 @@ class Migration(migrations.Migration):
                 ("action", models.CharField(db_index=True, max_length=40)),
                 ("target", models.CharField(blank=True, db_index=True, max_length=40)),
                 ("details", models.JSONField(default=dict)),
+                ("digest", models.CharField(max_length=64)),
                 (
                     "actor",
                     models.ForeignKey(
@@ -282,11 +317,20 @@ class Migration(migrations.Migration):
                 ("format", models.CharField(max_length=8)),
                 ("media_type", models.CharField(max_length=32)),
                 ("extension", models.CharField(max_length=8)),
-                ("dropped", models.JSONField(default=list)),
-                ("notes", models.JSONField(default=list)),
+                (
+                    "dropped",
+                    models.JSONField(default=list, encoder=registry.models.base.ForeignTextEncoder),
+                ),
+                (
+                    "notes",
+                    models.JSONField(default=list, encoder=registry.models.base.ForeignTextEncoder),
+                ),
                 ("binding", models.CharField(max_length=32, unique=True)),
                 ("manifest_id", models.CharField(max_length=100, unique=True)),
-                ("manifest_summary", models.JSONField(default=dict)),
+                (
+                    "manifest_summary",
+                    models.JSONField(default=dict, encoder=registry.models.base.ForeignTextEncoder),
+                ),
                 (
                     "asset",
                     models.ForeignKey(
@@ -419,19 +463,27 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("queue", models.CharField(default="lookups", max_length=16)),
+                ("request_id", models.CharField(blank=True, max_length=64)),
                 ("batch", models.UUIDField(db_index=True, null=True)),
                 ("idempotency_key", models.CharField(blank=True, max_length=255)),
                 ("fingerprint", models.CharField(blank=True, max_length=64)),
                 ("name", models.CharField(blank=True, max_length=255)),
                 ("sha256", models.CharField(blank=True, max_length=64)),
                 ("request", models.JSONField(default=dict)),
-                ("attempt", models.PositiveSmallIntegerField(default=0)),
+                ("attempt", models.PositiveIntegerField(default=0)),
+                ("failures", models.PositiveSmallIntegerField(default=0)),
+                ("worker", models.CharField(blank=True, max_length=280)),
                 ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("started_at", models.DateTimeField(null=True)),
+                ("step_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("steps_done", models.PositiveIntegerField(default=0)),
                 ("steps", models.PositiveIntegerField(default=1)),
-                ("finding", models.JSONField(default=dict)),
+                (
+                    "finding",
+                    models.JSONField(default=dict, encoder=registry.models.base.ForeignTextEncoder),
+                ),
                 ("pictures", models.JSONField(default=dict)),
                 ("error_code", models.CharField(blank=True, max_length=64)),
                 ("error_detail", models.TextField(blank=True)),
@@ -470,6 +522,16 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="copies",
+                to="registry.job",
+            ),
+        ),
+        migrations.AddField(
+            model_name="blob",
+            name="job",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
                 to="registry.job",
             ),
         ),
@@ -533,13 +595,46 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("identity", models.UUIDField(default=uuid.uuid4)),
+                ("master_keys", models.JSONField()),
                 ("wrapped_serial_secret", models.BinaryField()),
+                ("wrapped_audit_secret", models.BinaryField()),
                 ("public_lookups", models.BooleanField(default=False)),
                 ("revision", models.PositiveBigIntegerField(default=0)),
+                ("audit_length", models.PositiveBigIntegerField(default=0)),
+                ("audit_link", models.CharField(blank=True, max_length=64)),
+                ("files_held_until", models.DateTimeField(null=True)),
+                (
+                    "profile",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="registry.profile",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=16)),
+                ("status", models.CharField(max_length=16)),
+                ("bucket", models.PositiveSmallIntegerField()),
+                ("jobs", models.PositiveBigIntegerField()),
+                ("seconds", models.FloatField()),
             ],
             options={
                 "constraints": [
-                    models.CheckConstraint(condition=models.Q(("id", 1)), name="one_site")
+                    models.UniqueConstraint(
+                        fields=("kind", "status", "bucket"), name="one_tally_per_bar"
+                    )
                 ],
             },
         ),
@@ -551,7 +646,13 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="job",
-            index=models.Index(fields=["status", "due_at"], name="registry_jo_status_6d535e_idx"),
+            index=models.Index(
+                fields=["status", "queue", "created_at"], name="registry_jo_status_af4744_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(fields=["user", "status"], name="registry_jo_user_id_f05ec2_idx"),
         ),
         migrations.AddIndex(
             model_name="job",
@@ -565,6 +666,13 @@ class Migration(migrations.Migration):
                 fields=["user", "kind", "created_at"], name="registry_jo_user_id_5818b8_idx"
             ),
         ),
+        migrations.AddIndex(
+            model_name="job",
+            index=models.Index(
+                fields=["user", "batch", "kind", "created_at"],
+                name="registry_jo_user_id_3d5fad_idx",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="job",
             constraint=models.UniqueConstraint(
@@ -573,4 +681,9 @@ class Migration(migrations.Migration):
                 name="one_job_per_idempotency_key",
             ),
         ),
+        migrations.AddConstraint(
+            model_name="site",
+            constraint=models.CheckConstraint(condition=models.Q(("id", 1)), name="one_site"),
+        ),
+        migrations.RunPython(make_audit_log_append_only),
     ]

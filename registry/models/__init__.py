@@ -1,23 +1,27 @@
 from registry.models.assets import Asset, Copy
-from registry.models.audit import AuditEvent
+from registry.models.audit import AuditEvent, Checkpoint
 from registry.models.blobs import Blob
-from registry.models.jobs import Job, Worker
+from registry.models.jobs import Job, Tally, Worker
 from registry.models.people import ApiToken, Invitation, Key, Role, Scope, User
-from registry.models.site import Certificate, Site
+from registry.models.site import Allowance, Certificate, Profile, Site
 
 __all__ = [
+    "Allowance",
     "ApiToken",
     "Asset",
     "AuditEvent",
     "Blob",
     "Certificate",
+    "Checkpoint",
     "Copy",
     "Invitation",
     "Job",
     "Key",
+    "Profile",
     "Role",
     "Scope",
     "Site",
+    "Tally",
     "User",
     "Worker",
 ]

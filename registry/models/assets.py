@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from registry.models.base import Record
+from registry.models.base import ForeignTextEncoder, Record
 from registry.models.blobs import Blob
 from registry.models.people import Key, User
 
@@ -62,14 +62,14 @@ class Copy(Record):
     format = models.CharField(max_length=8)
     media_type = models.CharField(max_length=32)
     extension = models.CharField(max_length=8)
-    dropped = models.JSONField(default=list)
-    notes = models.JSONField(default=list)
+    dropped = models.JSONField(default=list, encoder=ForeignTextEncoder)
+    notes = models.JSONField(default=list, encoder=ForeignTextEncoder)
 
     # What the manifest names. It tells nothing of the id or the serial.
     binding = models.CharField(max_length=32, unique=True)
     manifest_id = models.CharField(max_length=100, unique=True)
     manifest_store = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
-    manifest_summary = models.JSONField(default=dict)
+    manifest_summary = models.JSONField(default=dict, encoder=ForeignTextEncoder)
 
     @property
     def downloadable(self) -> bool:

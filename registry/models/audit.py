@@ -1,3 +1,5 @@
+"""The audit log. Triggers make the database refuse to change or delete these rows."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -7,9 +9,21 @@ from registry.models.people import User
 class AuditEvent(models.Model):
     """Who did what to which record. It holds ids, never a recipient's or a file's name."""
 
+    # Its place in the chain: from one, with no gaps.
+    id = models.BigIntegerField(primary_key=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     # Nobody, for the public and for commands run on the server.
     actor = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     action = models.CharField(max_length=40, db_index=True)
     target = models.CharField(max_length=40, blank=True, db_index=True)
     details = models.JSONField(default=dict)
+    # Covers this event and all before it.
+    digest = models.CharField(max_length=64)
+
+
+class Checkpoint(models.Model):
+    """A signed statement of the digest that the log had at some length."""
+
+    length = models.BigIntegerField(primary_key=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    signed = models.BinaryField()

@@ -1,7 +1,27 @@
+import json
+import re
 import uuid
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
+
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class ForeignTextEncoder(json.JSONEncoder):
+    """For JSON that quotes uploaded files: PostgreSQL cannot store every character they hold."""
+
+    def encode(self, value: Any) -> str:
+        return super().encode(_storable(value))
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_storable(name): _storable(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable(inner) for inner in value]
+    return UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 class Record(models.Model):

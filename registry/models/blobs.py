@@ -7,13 +7,21 @@ from registry.models.base import Record
 class Blob(Record):
     """An encrypted file in storage.
 
-    The row is made, with an expiry, before the file is written. The expiry is lifted in the
-    transaction that records the file's use, so a crash at any point leaves no orphan for long.
+    The row is made before the file is written, and is pending until the transaction that records
+    the file's use. The sweeper erases what stays pending, so a crash leaves no orphan for long.
     """
 
     wrapped_key = models.BinaryField()
     size = models.PositiveBigIntegerField()
     expires_at = models.DateTimeField(null=True, db_index=True)
+    pending = models.BooleanField(default=True)
+    # While pending, the attempt that is writing it. An upload has an expiry instead.
+    job = models.ForeignKey("Job", models.SET_NULL, null=True, related_name="+")
+    attempt = models.PositiveIntegerField(default=0)
+
+    @property
+    def purpose(self) -> str:
+        return f"file {self.id}"
 
     @property
     def path(self) -> str:

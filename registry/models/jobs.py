@@ -4,9 +4,10 @@ from django.db import models
 from django.utils import timezone
 
 from registry.models.assets import Asset
-from registry.models.base import Record
+from registry.models.base import ForeignTextEncoder, Record
 from registry.models.blobs import Blob
 from registry.models.people import User
+from registry.queue import LOOKUPS_QUEUE
 
 
 class Job(Record):
@@ -27,6 +28,9 @@ class Job(Record):
 
     kind = models.CharField(max_length=16, choices=Kind)
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    queue = models.CharField(max_length=16, default=LOOKUPS_QUEUE)
+    # Of the HTTP request that made it, for the logs.
+    request_id = models.CharField(max_length=64, blank=True)
     # Nobody, for a lookup by the public.
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="jobs")
     # Chosen by the caller, to group jobs that were sent together.
@@ -41,16 +45,21 @@ class Job(Record):
     asset = models.ForeignKey(Asset, models.PROTECT, null=True, related_name="jobs")
     request = models.JSONField(default=dict)
 
-    attempt = models.PositiveSmallIntegerField(default=0)
+    attempt = models.PositiveIntegerField(default=0)
+    # The attempts that broke off while this was their worker's job in hand.
+    failures = models.PositiveSmallIntegerField(default=0)
+    worker = models.CharField(max_length=280, blank=True)
     # While queued, when the sweeper may next send a message; while running, the lease's end.
     due_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
+    # When its worker last began a step of it. The time limit runs from here.
+    step_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
     steps_done = models.PositiveIntegerField(default=0)
     steps = models.PositiveIntegerField(default=1)
 
     # All that the worker found, before it is cut down to what a viewer may see.
-    finding = models.JSONField(default=dict)
+    finding = models.JSONField(default=dict, encoder=ForeignTextEncoder)
     # Blob ids of the pictures made for pages, by name.
     pictures = models.JSONField(default=dict)
     error_code = models.CharField(max_length=64, blank=True)
@@ -58,9 +67,11 @@ class Job(Record):
 
     class Meta:
         indexes = [
-            models.Index(fields=["status", "due_at"]),
+            models.Index(fields=["status", "queue", "created_at"]),
+            models.Index(fields=["user", "status"]),
             models.Index(fields=["user", "created_at"]),
             models.Index(fields=["user", "kind", "created_at"]),
+            models.Index(fields=["user", "batch", "kind", "created_at"]),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -75,10 +86,30 @@ class Job(Record):
         return self.status not in self.UNFINISHED
 
 
-class Worker(Record):
+class Worker(models.Model):
     """A worker process that is ready for jobs."""
 
-    host = models.CharField(max_length=255)
-    pid = models.PositiveIntegerField()
+    # Its host and its process id.
+    name = models.CharField(max_length=280, primary_key=True)
     device = models.CharField(max_length=32)
+    queues = models.JSONField()
+    # Whether it takes diffusion jobs, or has a process started for them when some are waiting.
+    diffusion = models.BooleanField()
+    # Ids of the master keys that it is given.
+    master_keys = models.JSONField(default=list)
     seen_at = models.DateTimeField(default=timezone.now)
+
+
+class Tally(models.Model):
+    """One bar of the histogram of ended jobs."""
+
+    kind = models.CharField(max_length=16)
+    status = models.CharField(max_length=16)
+    bucket = models.PositiveSmallIntegerField()
+    jobs = models.PositiveBigIntegerField()
+    seconds = models.FloatField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["kind", "status", "bucket"], name="one_tally_per_bar")
+        ]

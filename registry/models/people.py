@@ -22,6 +22,7 @@ class Scope(models.TextChoices):
     LOOKUP = "lookup", "Look pictures up"
     MANAGE = "manage", "List, discard and delete assets; manage tokens"
     ADMIN = "admin", "Manage users, keys and the registry"
+    METRICS = "metrics", "Read the Prometheus metrics"
 
 
 class User(Record, AbstractBaseUser):
@@ -68,6 +69,11 @@ class Key(Record):
     status = models.CharField(max_length=16, choices=Status, default=Status.ACTIVE)
     retired_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
+
+    @property
+    def purpose(self) -> str:
+        """What the wrapped key is bound to, so that it opens in no other row."""
+        return f"key {self.id} of user {self.user_id}"
 
 
 class ApiToken(Record):

@@ -77,7 +77,9 @@ class PublicMatch(TypedDict):
 
 
 class Caution(TypedDict):
-    code: Literal["moved_mark", "revoked_key", "remarked", "deleted_asset", "disagreement"]
+    code: Literal[
+        "moved_mark", "revoked_key", "remarked", "deleted_asset", "disagreement", "unchecked_asset"
+    ]
     detail: str
     copy: UUID | None
 

@@ -185,6 +185,13 @@ def _cautions(
                 " Someone may have moved it. This is not an attribution."
             )
             yield {"code": "moved_mark", "detail": detail, "copy": copy.id}
+    for asset in Asset.objects.filter(id__in=finding["unchecked"]).select_related("owner"):
+        if sight(viewer, asset) >= Sight.FULL:
+            detail = (
+                f"Asset {asset.id} of {asset.owner.username} could not be checked, because a"
+                " stored file of it is missing or damaged. An admin must restore it."
+            )
+            yield {"code": "unchecked_asset", "detail": detail, "copy": None}
     if named and named.asset.deleted_at:
         detail = (
             f"The file’s credentials name {wording.copy_phrase(named)}."

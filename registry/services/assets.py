@@ -3,13 +3,13 @@
 from datetime import datetime
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from registry.models import Asset, Copy, Job, User
 from registry.services import audit, blobs, site, text
 from registry.services.audit import Action
+from registry.services.database import writing
 from registry.services.visibility import Sight, find, require
 
 
@@ -76,19 +76,19 @@ def get_copy(viewer: User, id: UUID | str, needed: Sight = Sight.FULL) -> Copy:
     return copy
 
 
-@transaction.atomic
+@writing()
 def set_listed(actor: User, asset: Asset, listed: bool) -> Asset:
-    _lock(actor, asset)
+    _require_control(actor, asset)
     asset.listed = listed
     asset.save(update_fields=["listed"])
     audit.record(actor, Action.ASSET_LISTED if listed else Action.ASSET_UNLISTED, asset.id)
     return asset
 
 
-@transaction.atomic
+@writing()
 def discard_original(actor: User, asset: Asset) -> Asset:
     """Its copies stay traceable through the reference, but no more can be made."""
-    _lock(actor, asset)
+    _require_control(actor, asset)
     if asset.original_id is not None:
         blobs.discard([asset.original_id, *_comparison_pictures(asset)])
         asset.original = None
@@ -97,13 +97,13 @@ def discard_original(actor: User, asset: Asset) -> Asset:
     return asset
 
 
-@transaction.atomic
+@writing()
 def delete(actor: User, asset: Asset) -> None:
     """Erase its files and names, so that its copies can no longer be traced.
 
     The tombstone keeps ids, dates and serials: who was first, and nothing of the picture.
     """
-    _lock(actor, asset)
+    _require_control(actor, asset)
     files = [asset.original_id, asset.reference_id, asset.descriptors_id, asset.thumbnail_id]
     for file, manifest in asset.copies.values_list("file", "manifest_store"):
         files += [file, manifest]
@@ -122,8 +122,8 @@ def delete(actor: User, asset: Asset) -> None:
     audit.record(actor, Action.ASSET_DELETED, asset.id)
 
 
-def _lock(actor: User, asset: Asset) -> None:
-    asset.refresh_from_db(from_queryset=Asset.objects.select_for_update())
+def _require_control(actor: User, asset: Asset) -> None:
+    asset.refresh_from_db()
     require(actor, asset, Sight.CONTROL)
 
 

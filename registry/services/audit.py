@@ -1,7 +1,7 @@
 """The audit log: writing it, searching it and exporting it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet, TextChoices
 
 from registry.models import AuditEvent, User
-from registry.services import text
+from registry.services import chain, text
 from registry.services.visibility import Viewer, require_admin
 
 
@@ -37,11 +37,33 @@ class Action(TextChoices):
     AUDIT_EXPORTED = "audit.exported"
     SITE_CHANGED = "site.changed"
     CERTIFICATE_ADDED = "certificate.added"
+    PROFILE_ADDED = "profile.added"
+    PROFILE_CALIBRATED = "profile.calibrated"
+    PROFILE_ACTIVATED = "profile.activated"
+    MASTER_KEY_CHANGED = "master_key.changed"
+    BACKUP_MADE = "backup.made"
+    BACKUP_RESTORED = "backup.restored"
 
 
 def record(actor: Viewer, action: Action, target: UUID | str = "", **details: Any) -> None:
-    plain = json.loads(json.dumps(details, default=str))
-    AuditEvent.objects.create(actor=actor, action=action, target=str(target), details=plain)
+    record_all(actor, action, [(target, details)])
+
+
+def record_all(
+    actor: Viewer, action: Action, entries: Iterable[tuple[UUID | str, Mapping[str, Any]]]
+) -> None:
+    """One event for each target and its details."""
+    chain.append(
+        [
+            AuditEvent(
+                actor=actor,
+                action=action,
+                target=str(target),
+                details=json.loads(json.dumps(details, default=str)),
+            )
+            for target, details in entries
+        ]
+    )
 
 
 def search(

@@ -7,17 +7,19 @@ from datetime import datetime, timedelta
 from itertools import islice
 from uuid import UUID
 
-from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
+from cryptography.exceptions import InvalidTag
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
-from registry.models import Blob
+from registry.models import Blob, Job, Site
 from registry.services import vault
-from registry.services.errors import Gone
+from registry.services.database import writing
+from registry.services.errors import Damaged, Gone, Unavailable
+from registry.storage import files
 
-# How long a file outlives a crash before its use was recorded. It must outlast the longest job.
-UNCLAIMED_LIFETIME = timedelta(days=1)
+# How long an upload outlives a crash that came before its job was recorded.
+UPLOAD_LIFETIME = timedelta(minutes=30)
 # SQLite limits how many values one statement may hold.
 IDS_PER_QUERY = 500
 
@@ -31,27 +33,50 @@ class File:
     media_type: str = "application/octet-stream"
 
 
-def put(data: bytes) -> Blob:
-    """Store a file, which is swept away unless `keep` follows. Call it outside transactions."""
-    key = os.urandom(32)
-    blob = Blob(size=len(data), expires_at=timezone.now() + UNCLAIMED_LIFETIME)
-    blob.wrapped_key = vault.wrap(key, f"file {blob.id}")
-    blob.save(force_insert=True)
-    default_storage.save(blob.path, ContentFile(vault.seal(key, data, f"file {blob.id}")))
+def put(data: bytes, job: Job | None = None) -> Blob:
+    """Store a file. Unless `keep` follows, it is swept away when this attempt at the `job` ends.
+
+    Call it outside transactions.
+    """
+    key, blob = os.urandom(32), Blob(size=len(data))
+    if job:
+        blob.job_id, blob.attempt = job.id, job.attempt
+    else:
+        blob.expires_at = timezone.now() + UPLOAD_LIFETIME
+    with writing():
+        blob.wrapped_key = vault.wrap(key, blob.purpose)
+        blob.save(force_insert=True)
+    try:
+        files().write(blob.path, vault.seal(key, data, blob.purpose))
+    except Unavailable:
+        Blob.objects.filter(id=blob.id).update(expires_at=timezone.now())
+        raise
+    if job and not Blob.objects.filter(id=blob.id, expires_at=None).exists():
+        # The attempt lost its lease, and the sweeper came by before the file was there.
+        files().delete(blob.path)
     return blob
 
 
 def read(blob: Blob | None, gone: str = "This file is no longer kept.") -> bytes:
     if blob is None or blob.expired:
         raise Gone("gone", gone)
-    key = vault.unwrap(blob.wrapped_key, f"file {blob.id}")
-    with default_storage.open(blob.path) as file:
-        return vault.unseal(key, file.read(), f"file {blob.id}")
+    try:
+        return decrypt(blob, files().read(blob.path))
+    except (FileNotFoundError, InvalidTag):
+        current = Blob.objects.filter(id=blob.id).first()
+        if current is None or current.expired:
+            raise Gone("gone", gone) from None
+        raise Damaged(blob.path) from None
+
+
+def decrypt(blob: Blob, sealed: bytes) -> bytes:
+    return vault.unseal(vault.unwrap(blob.wrapped_key, blob.purpose), sealed, blob.purpose)
 
 
 def keep(blobs: Iterable[UUID | None], until: datetime | None = None) -> None:
     for ids in _chunks(blobs):
-        if Blob.objects.filter(id__in=ids).update(expires_at=until) != len(ids):
+        live = Blob.objects.filter(id__in=ids).exclude(expires_at__lte=timezone.now())
+        if live.update(expires_at=until, pending=False, job=None) != len(ids):
             raise RuntimeError("A file was swept away before its use was recorded.")
 
 
@@ -68,15 +93,26 @@ def discard(blobs: Iterable[UUID | None]) -> None:
     transaction.on_commit(erase_chunks, robust=True)
 
 
-def erase_expired() -> None:
-    while expired := Blob.objects.filter(expires_at__lte=timezone.now())[:IDS_PER_QUERY]:
-        _erase(expired)
+def erase_unwanted() -> None:
+    """Erase what has expired, and what an attempt that is over has left behind."""
+    abandoned = Blob.objects.filter(job__isnull=False).exclude(
+        job__status=Job.Status.RUNNING, job__attempt=F("attempt")
+    )
+    if abandoned.exists():
+        with writing():
+            abandoned.update(expires_at=timezone.now(), job=None)
+    while _erase(Blob.objects.filter(expires_at__lte=timezone.now())[:IDS_PER_QUERY]):
+        pass
 
 
-def _erase(blobs: Collection[Blob]) -> None:
+def _erase(blobs: Collection[Blob]) -> bool:
+    if not blobs or Site.objects.filter(files_held_until__gt=timezone.now()).exists():
+        return False
     for blob in blobs:
-        default_storage.delete(blob.path)
-    Blob.objects.filter(id__in=[blob.id for blob in blobs]).delete()
+        files().delete(blob.path)
+    with writing():
+        Blob.objects.filter(id__in=[blob.id for blob in blobs]).delete()
+    return True
 
 
 def _chunks(blobs: Iterable[UUID | None]) -> Iterable[list[UUID]]:

@@ -1,23 +1,34 @@
 """The registry's rows, as the engine's lookup asks for them."""
 
+import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from uuid import UUID
 
 from registry.models import Asset, Copy, Key
-from registry.services import blobs, keys
+from registry.services import blobs, keys, site
+from registry.services.errors import Damaged, Gone
 from watermark_engine.records import AssetRecord, Proof
+
+log = logging.getLogger(__name__)
 
 
 class Catalogue:
+    def __init__(self) -> None:
+        # The assets that were left out because a file of theirs is missing or damaged.
+        self.damaged: set[str] = set()
+
     def records(self, assets: Collection[str]) -> Mapping[str, AssetRecord]:
         live = Asset.objects.filter(id__in=assets, deleted_at=None)
-        return {
-            str(asset.id): AssetRecord(
-                blobs.read(asset.descriptors),
-                blobs.read(asset.reference) if asset.keep_reference else None,
-            )
-            for asset in live.select_related("descriptors", "reference")
-        }
+        found = {}
+        for asset in live.select_related("descriptors", "reference"):
+            # It may be deleted at this very moment.
+            with suppress(Gone), noting_damage(str(asset.id), self.damaged):
+                found[str(asset.id)] = AssetRecord(
+                    blobs.read(asset.descriptors),
+                    blobs.read(asset.reference) if asset.keep_reference else None,
+                )
+        return found
 
     def proofs(self, asset: str) -> Mapping[str, Proof]:
         copies = Copy.objects.filter(asset=UUID(asset), asset__deleted_at=None)
@@ -30,6 +41,18 @@ class Catalogue:
         copies = Copy.objects.filter(serial__in=serials, asset__deleted_at=None)
         found = dict(copies.values_list("serial", "asset"))
         return {serial: str(found[serial]) for serial in serials if serial in found}
+
+
+@contextmanager
+def noting_damage(asset: str, damaged: set[str]) -> Iterator[None]:
+    """One damaged file must not stop every lookup in the registry, but a lost disk must."""
+    try:
+        yield
+        damaged.discard(asset)
+    except Damaged as error:
+        site.check_storage()
+        log.error("Lookups cannot check asset %s. %s", asset, error)
+        damaged.add(asset)
 
 
 def assets_named_by(binding: str | None) -> list[str]:

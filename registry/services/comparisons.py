@@ -36,5 +36,5 @@ def request(actor: User, copy: Copy) -> Job:
 
 def record(job: Job, pictures: Mapping[str, Blob]) -> None:
     with leases.succeeding(job, pictures={name: str(blob.id) for name, blob in pictures.items()}):
-        require_original(Asset.objects.select_for_update().get(jobs=job))
+        require_original(Asset.objects.get(jobs=job))
         blobs.keep((blob.id for blob in pictures.values()), timezone.now() + LIFETIME)

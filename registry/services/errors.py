@@ -44,9 +44,40 @@ class TooLarge(Declined):
 class Throttled(Declined):
     status = 429
 
-    def __init__(self, detail: str, retry_after: int) -> None:
-        super().__init__("throttled", detail)
+    def __init__(self, detail: str, retry_after: int, code: str = "throttled") -> None:
+        super().__init__(code, detail)
         self.retry_after = retry_after
+
+
+class Unavailable(Declined):
+    """The server is at fault, so a job that meets one of these is not refused but tried again."""
+
+    status = 503
+
+
+class StorageUnreachable(Unavailable):
+    def __init__(self) -> None:
+        detail = "The registry cannot reach its file storage. Try again later, or tell an admin."
+        super().__init__("storage_unavailable", detail)
+
+
+class StorageFull(Unavailable):
+    status = 507
+
+    def __init__(self) -> None:
+        super().__init__("storage_full", "The registry's storage is full. Tell an admin.")
+
+
+class DatabaseUnreachable(Unavailable):
+    def __init__(self) -> None:
+        detail = "The registry cannot use its database. Try again later, or tell an admin."
+        super().__init__("database_unavailable", detail)
+
+
+class Damaged(Unavailable):
+    def __init__(self, name: str) -> None:
+        detail = f"The stored file {name} is missing or damaged. An admin must restore it."
+        super().__init__("file_damaged", detail)
 
 
 @contextmanager

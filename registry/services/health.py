@@ -1,7 +1,5 @@
 """How the queue is doing, and how much the registry is used."""
 
-import os
-import socket
 from datetime import datetime, timedelta
 from typing import TypedDict, cast
 from uuid import UUID
@@ -22,6 +20,7 @@ BUSIEST_USERS = 20
 class WorkerState(TypedDict):
     name: str
     device: str
+    queues: list[str]
     seen_at: datetime
 
 
@@ -62,15 +61,6 @@ def live_workers() -> QuerySet[Worker]:
     return Worker.objects.filter(seen_at__gte=timezone.now() - WORKER_SILENCE)
 
 
-def forget_dead_workers() -> None:
-    """Drop this machine's killed workers at once, so that they do not pass for ready ones."""
-    for worker in Worker.objects.filter(host=socket.gethostname()):
-        try:
-            os.kill(worker.pid, 0)
-        except OSError:
-            worker.delete()
-
-
 def queue(admin: User) -> QueueHealth:
     require_admin(admin)
     queued = Job.objects.filter(status=Job.Status.QUEUED)
@@ -79,11 +69,12 @@ def queue(admin: User) -> QueueHealth:
     return {
         "workers": [
             {
-                "name": f"{worker.host}:{worker.pid}",
+                "name": worker.name,
                 "device": worker.device,
+                "queues": worker.queues,
                 "seen_at": worker.seen_at,
             }
-            for worker in live_workers().order_by("created_at")
+            for worker in live_workers().order_by("name")
         ],
         "queued": queued.count(),
         "running": Job.objects.filter(status=Job.Status.RUNNING).count(),

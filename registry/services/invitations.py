@@ -7,7 +7,6 @@ from allauth.mfa.models import Authenticator
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX, make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
@@ -15,6 +14,7 @@ from django.utils import timezone
 from registry.models import Invitation, Role, User
 from registry.services import audit, keys, text, users, vault
 from registry.services.audit import Action
+from registry.services.database import writing
 from registry.services.errors import Declined, Gone
 from registry.services.visibility import Viewer, find, require_admin
 
@@ -32,7 +32,7 @@ def invite(
     return create(admin, user.role if user else role, note, user)
 
 
-@transaction.atomic
+@writing()
 def invite_first_admin() -> str | None:
     """A new link's path, for as long as no admin can sign in."""
     _first_admin_links().delete()
@@ -42,7 +42,7 @@ def invite_first_admin() -> str | None:
     return create(None, Role.ADMIN, "First admin", None)[1]
 
 
-@transaction.atomic
+@writing()
 def create(actor: Viewer, role: str, note: str, user: User | None) -> tuple[Invitation, str]:
     if user:
         user.invitations.all().delete()
@@ -64,7 +64,7 @@ def pending(admin: User) -> QuerySet[Invitation]:
     return _open().order_by("-created_at")
 
 
-@transaction.atomic
+@writing()
 def withdraw(admin: User, id: UUID | str) -> None:
     find(pending(admin), id, "invitation").delete()
     audit.record(admin, Action.INVITATION_WITHDRAWN, id)
@@ -84,7 +84,7 @@ def accept(token: str, username: str, password: str) -> User:
     except ValidationError as error:
         raise Declined("weak_password", " ".join(error.messages)) from None
     hashed = make_password(password)
-    with transaction.atomic():
+    with writing():
         invitation = by_token(token)
         user = invitation.user
         if user is None:

@@ -8,18 +8,20 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import transaction
+from django.db import close_old_connections, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from registry import queue
+from registry import logs, queue
 from registry.models import Blob, Job, User
-from registry.services import blobs, text
+from registry.services import blobs, limits, text
 from registry.services.blobs import File
+from registry.services.database import OUTAGES, writing
 from registry.services.errors import Conflict, NotFound, TooLarge, declining
 from registry.services.visibility import Sight, find, require
 from watermark_engine.imaging.formats import identify
 
+PICTURES = ("suspect", "before", "after", "difference")
 LONGEST_WAIT_S = 60
 # A waiter looks again after this share of the time waited so far, within the limits below.
 POLL_SHARE, QUICKEST_POLL_S, SLOWEST_POLL_S = 0.05, 0.008, 0.25
@@ -37,13 +39,16 @@ def submit(job: Job, upload: File | None = None) -> Job:
         job.fingerprint = hashlib.sha256(f"{job.sha256} {job.fingerprint}".encode()).hexdigest()
     if earlier := _repeated(job):
         return earlier
+    limits.require_room(job)
+    job.request_id = logs.request_id()
     job.upload = blobs.put(upload.data) if upload else None
     job.due_at = timezone.now() + RESEND_AFTER
-    with transaction.atomic():
+    with writing():
         # Two requests with one key may both have come this far.
         if earlier := _repeated(job):
             blobs.discard([job.upload_id])
             return earlier
+        limits.require_room(job)
         job.save(force_insert=True)
         blobs.keep([job.upload_id])
         # If the broker is down, the job is still accepted: the sweeper sends the message later.
@@ -70,21 +75,25 @@ def _repeated(job: Job) -> Job | None:
 
 
 def nudge(job: Job) -> None:
-    name = queue.MARKS_QUEUE if job.kind == Job.Kind.MARK else queue.LOOKUPS_QUEUE
-    queue.app.send_task(queue.RUN_JOB, [str(job.id)], queue=name)
+    queue.app.send_task(queue.RUN_JOB, [str(job.id)], queue=job.queue)
 
 
 def wait(job: Job, seconds: float) -> Job:
     """The job as it stands when it ends, or when the time is up."""
     if job.finished or seconds <= 0:
         return job
-    status = Job.objects.filter(id=job.id).values_list("status", flat=True)
+    unfinished = Job.objects.filter(id=job.id, status__in=Job.UNFINISHED)
     started = time.monotonic()
-    while (waited := time.monotonic() - started) < min(seconds, LONGEST_WAIT_S):
-        time.sleep(min(max(waited * POLL_SHARE, QUICKEST_POLL_S), SLOWEST_POLL_S))
-        if status.get() not in Job.UNFINISHED:
-            break
-    return Job.objects.get(id=job.id)
+    try:
+        while (waited := time.monotonic() - started) < min(seconds, LONGEST_WAIT_S):
+            time.sleep(min(max(waited * POLL_SHARE, QUICKEST_POLL_S), SLOWEST_POLL_S))
+            if not unfinished.exists():
+                break
+        return Job.objects.get(id=job.id)
+    except OUTAGES:
+        # The job was accepted, so its sender must learn its id.
+        close_old_connections()
+        return job
 
 
 def search(
@@ -118,4 +127,4 @@ def picture(viewer: User, job: Job, name: str) -> File:
 def kept_pictures(job: Job) -> list[str]:
     live = Blob.objects.filter(id__in=job.pictures.values(), expires_at__gt=timezone.now())
     kept = {str(id) for id in live.values_list("id", flat=True)}
-    return [name for name, id in job.pictures.items() if id in kept]
+    return [name for name in PICTURES if job.pictures.get(name) in kept]

@@ -3,13 +3,13 @@
 import os
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from registry.models import Key, User
 from registry.services import audit, text, vault
 from registry.services.audit import Action
+from registry.services.database import writing
 from registry.services.errors import Conflict, Declined, NotFound
 from registry.services.visibility import Viewer, find, require_admin
 from watermark_engine.presets import KEY_BYTES
@@ -56,16 +56,16 @@ def issue(admin: User, user: User, label: str = "") -> Key:
     return add(admin, user, label)
 
 
-@transaction.atomic
+@writing()
 def add(actor: Viewer, user: User, label: str = "") -> Key:
     key = Key(user=user, label=text.label(label, "label", 100))
-    key.wrapped = vault.wrap(os.urandom(KEY_BYTES), _purpose(key))
+    key.wrapped = vault.wrap(os.urandom(KEY_BYTES), key.purpose)
     key.save(force_insert=True)
     audit.record(actor, Action.KEY_ISSUED, key.id, user=user.id)
     return key
 
 
-@transaction.atomic
+@writing()
 def retire(admin: User, key: Key) -> Key:
     require_admin(admin)
     key.refresh_from_db()
@@ -77,7 +77,7 @@ def retire(admin: User, key: Key) -> Key:
     return key
 
 
-@transaction.atomic
+@writing()
 def revoke(admin: User, key: Key) -> Key:
     require_admin(admin)
     key.refresh_from_db()
@@ -89,7 +89,7 @@ def revoke(admin: User, key: Key) -> Key:
     return key
 
 
-@transaction.atomic
+@writing()
 def rotate(admin: User, key: Key) -> Key:
     """Retire the key, and return the one issued in its place."""
     retire(admin, key)
@@ -97,8 +97,4 @@ def rotate(admin: User, key: Key) -> Key:
 
 
 def unwrap(key: Key) -> bytes:
-    return vault.unwrap(key.wrapped, _purpose(key))
-
-
-def _purpose(key: Key) -> str:
-    return f"key {key.id} of user {key.user_id}"
+    return vault.unwrap(key.wrapped, key.purpose)

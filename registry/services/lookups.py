@@ -1,26 +1,21 @@
 """Asking whose copy a picture is, and recording what a worker found."""
 
-import hashlib
+from collections.abc import Collection
 from dataclasses import asdict
-from ipaddress import IPv6Address, ip_address, ip_network
 from uuid import UUID
 
 from django.conf import settings
-from django.core.cache import cache
-from django.db import transaction
 from django.utils import timezone
 
 from registry.credentials.manifests import Credentials
 from registry.models import Blob, Copy, Job, User
-from registry.services import audit, blobs, jobs, leases, site, text
+from registry.services import audit, blobs, jobs, leases, limits, site, text
 from registry.services.audit import Action
 from registry.services.blobs import File
-from registry.services.errors import Forbidden, Throttled, TooLarge
+from registry.services.errors import Forbidden, TooLarge
 from registry.services.visibility import Sight, find, sight
 from watermark_engine.evidence import Finding
 from watermark_engine.imaging.formats import FORMATS, identify
-
-HOUR_S = 3600
 
 
 def look_up(user: User, suspect: File, batch: UUID | None = None) -> Job:
@@ -48,31 +43,21 @@ def require_public() -> None:
 def admit_public(address: str) -> None:
     """Count one anonymous request from this address, or decline it."""
     require_public()
-    hour, elapsed = divmod(int(timezone.now().timestamp()), HOUR_S)
-    visitor = f"{settings.SECRET_KEY} {hour} {_network(address)}"
-    counter = f"public:{hashlib.sha256(visitor.encode()).hexdigest()}"
-    with transaction.atomic():
-        used = cache.get(counter, 0)
-        if used >= settings.PUBLIC_LOOKUPS_PER_HOUR:
-            minutes = (HOUR_S - elapsed) // 60 + 1
-            raise Throttled(f"Too many lookups. Try again in {minutes} min.", HOUR_S - elapsed)
-        cache.set(counter, used + 1, HOUR_S)
-
-
-def _network(address: str) -> str:
-    """One IPv6 subscriber has a whole /64 to send from."""
-    ip = ip_address(address)
-    if isinstance(ip, IPv6Address):
-        return str(ip.ipv4_mapped or ip_network((ip, 64), strict=False))
-    return str(ip)
+    limits.admit_public_lookup(address)
 
 
 def keeps_suspect(job: Job) -> bool:
     return job.user_id is not None and bool(settings.SUSPECT_LIFETIME)
 
 
-def record(job: Job, finding: Finding, credentials: Credentials, preview: Blob | None) -> None:
-    found = asdict(finding) | {"credentials": asdict(credentials)}
+def record(
+    job: Job,
+    finding: Finding,
+    unchecked: Collection[str],
+    credentials: Credentials,
+    preview: Blob | None,
+) -> None:
+    found = asdict(finding) | {"credentials": asdict(credentials), "unchecked": sorted(unchecked)}
     pictures = {"suspect": str(preview.id)} if preview else {}
     with leases.succeeding(job, finding=found, pictures=pictures):
         if preview:

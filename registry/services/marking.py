@@ -8,7 +8,8 @@ from uuid import UUID, uuid4
 
 from registry.credentials.manifests import Declarations
 from registry.models import Asset, Job, User
-from registry.services import jobs, keys, text
+from registry.queue import GPU_QUEUE, MARKS_QUEUE
+from registry.services import jobs, keys, modes, text
 from registry.services.blobs import File
 from registry.services.errors import Declined, Gone, declining
 from registry.services.recipients import tidy
@@ -16,7 +17,7 @@ from registry.services.visibility import Sight, require
 from watermark_engine.imaging.formats import OUTPUT_FORMATS, Delivery
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS
 
-MODES = ("fast",)
+MODES = ("fast", "diffusion")
 AI_USES = ("generated", "edited")
 LONGEST_DECLARATION = 200
 
@@ -93,6 +94,7 @@ def require_original(asset: Asset) -> None:
 def _describe(job: Job, options: Options, recipients: Sequence[str], *also_asked: object) -> None:
     names = tidy(recipients) or [""]
     job.kind, job.steps = Job.Kind.MARK, len(names)
+    job.queue = GPU_QUEUE if options.mode == "diffusion" else MARKS_QUEUE
     job.request["options"] = asdict(_checked(options))
     if job.idempotency_key:
         job.fingerprint = json.dumps([job.request["options"], names, *also_asked])
@@ -102,9 +104,8 @@ def _describe(job: Job, options: Options, recipients: Sequence[str], *also_asked
 
 
 def _checked(options: Options) -> Options:
-    if options.mode == "diffusion":
-        detail = "The diffusion mode is not available in this version. Use the fast mode."
-        raise Declined("mode_unavailable", detail)
+    if options.mode == "diffusion" and not modes.diffusion_runs_on():
+        raise Declined("mode_unavailable", modes.MISSING)
     for name, value, choices in (
         ("preset", options.preset, PRESETS),
         ("mode", options.mode, MODES),

@@ -48,24 +48,21 @@ def record_asset(job: Job, asset: Asset, parents: Sequence[Copy], copies: Sequen
 
 def record_later_copies(job: Job, asset: Asset, copies: Sequence[Copy]) -> None:
     with leases.succeeding(job, request={}):
-        if not Asset.objects.select_for_update().filter(id=asset.id, deleted_at=None).first():
+        if not Asset.objects.filter(id=asset.id, deleted_at=None).first():
             raise Gone("asset_deleted", "The asset was deleted while its copies were being made.")
         _add_copies(job, asset, copies)
 
 
 def _add_copies(job: Job, asset: Asset, copies: Sequence[Copy]) -> None:
     # The key may have been retired or revoked while the job ran.
-    keys.require_active(Key.objects.select_for_update().get(id=copies[0].key_id))
+    keys.require_active(Key.objects.get(id=copies[0].key_id))
     Copy.objects.bulk_create(copies)
     blobs.keep(copy.manifest_store_id for copy in copies)
     until = None if asset.keep_reference else timezone.now() + settings.UNKEPT_DOWNLOAD_LIFETIME
     blobs.keep((copy.file_id for copy in copies), until)
-    for copy in copies:
-        audit.record(
-            job.user,
-            Action.COPY_MARKED,
-            copy.id,
-            asset=asset.id,
-            key=copy.key_id,
-            as_admin=job.user_id != asset.owner_id,
-        )
+    details = {
+        "asset": asset.id,
+        "key": copies[0].key_id,
+        "as_admin": job.user_id != asset.owner_id,
+    }
+    audit.record_all(job.user, Action.COPY_MARKED, [(copy.id, details) for copy in copies])

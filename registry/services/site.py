@@ -4,36 +4,77 @@ import os
 from pathlib import Path
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection
 from django.db.models import F
 
+from registry import home
 from registry.credentials.certificates import Identity, create_identity, read_anchors
 from registry.credentials.manifests import Trust
 from registry.models import Certificate, Site, User
 from registry.services import audit, vault
 from registry.services.audit import Action
+from registry.services.database import writing
 from registry.services.errors import SetupError
 from registry.services.visibility import require_admin
+from registry.storage import files
 
-SERIAL_SECRET = "registry's serial secret"
+IDENTITY_FILE = "registry.txt"
 
 
-@transaction.atomic
-def prepare() -> None:
-    """Create what a first run needs, and check that the configuration fits what exists."""
-    if not Site.objects.exists():
-        Site.objects.create(id=1, wrapped_serial_secret=vault.wrap(os.urandom(32), SERIAL_SECRET))
-        roll_certificate()
+def exists() -> bool:
+    return Site._meta.db_table in connection.introspection.table_names() and Site.objects.exists()
+
+
+def require_no_files() -> None:
+    if any(files().sizes()):
+        raise SetupError(
+            f"{files()} holds a registry's files, but the database is empty. Point"
+            " NULLGUARD_DATABASE_URL at the right one, or use `nullguard restore`."
+        )
+
+
+@writing()
+def create() -> None:
+    key_id = next(iter(home.master_keys()))
+    site = Site.objects.create(
+        id=1,
+        master_keys=[key_id],
+        wrapped_serial_secret=vault.wrap(os.urandom(32), vault.SERIAL_SECRET, key_id),
+        wrapped_audit_secret=vault.wrap(os.urandom(32), vault.AUDIT_SECRET, key_id),
+    )
+    roll_certificate()
+    files().write(IDENTITY_FILE, str(site.identity).encode())
+
+
+def check_secrets() -> None:
+    for key_id in Site.objects.get().master_keys:
+        vault.master_key(key_id)
     serial_secret()
     trust()
 
 
+def check_storage() -> None:
+    """With another registry's storage, or an unmounted disk, lookups would find nothing."""
+    if storage_owner() != str(Site.objects.get().identity):
+        raise SetupError(
+            f"{files()} is not this registry's storage: its {IDENTITY_FILE} is missing or names"
+            " another. Every machine needs the same NULLGUARD_S3_BUCKET, or the same data folder."
+        )
+
+
+def storage_owner() -> str | None:
+    try:
+        return files().read(IDENTITY_FILE).decode(errors="replace")
+    except FileNotFoundError:
+        return None
+
+
 def serial_secret() -> bytes:
-    return vault.unwrap(Site.objects.get().wrapped_serial_secret, SERIAL_SECRET)
+    return vault.unwrap(Site.objects.get().wrapped_serial_secret, vault.SERIAL_SECRET)
 
 
 def next_revision() -> int:
-    """Call it in a transaction: the row's lock then makes revisions commit in order."""
+    """Call it while `writing`, which makes revisions commit in order."""
     Site.objects.update(revision=F("revision") + 1)
     return Site.objects.get().revision
 
@@ -42,7 +83,7 @@ def public_lookups() -> bool:
     return Site.objects.get().public_lookups
 
 
-@transaction.atomic
+@writing()
 def set_public_lookups(admin: User, enabled: bool) -> None:
     require_admin(admin)
     Site.objects.update(public_lookups=enabled)
@@ -53,11 +94,11 @@ def roll_certificate() -> Certificate:
     return add_certificate(create_identity(settings.ORGANISATION))
 
 
-@transaction.atomic
+@writing()
 def add_certificate(identity: Identity) -> Certificate:
     """Sign with this identity from now on."""
     certificate = Certificate(chain=identity.chain)
-    certificate.wrapped_key = vault.wrap(identity.private_key, f"certificate {certificate.id}")
+    certificate.wrapped_key = vault.wrap(identity.private_key, certificate.purpose)
     certificate.save(force_insert=True)
     audit.record(None, Action.CERTIFICATE_ADDED, certificate.id)
     return certificate
@@ -65,7 +106,7 @@ def add_certificate(identity: Identity) -> Certificate:
 
 def identity() -> Identity:
     newest = Certificate.objects.latest("created_at")
-    return Identity(newest.chain, vault.unwrap(newest.wrapped_key, f"certificate {newest.id}"))
+    return Identity(newest.chain, vault.unwrap(newest.wrapped_key, newest.purpose))
 
 
 def chains() -> tuple[str, ...]:

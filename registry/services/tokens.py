@@ -4,13 +4,13 @@ from collections.abc import Collection
 from datetime import timedelta
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from registry.models import ApiToken, Scope, User
 from registry.services import audit, text, vault
 from registry.services.audit import Action
+from registry.services.database import writing
 from registry.services.errors import Declined, Forbidden
 from registry.services.visibility import find
 
@@ -21,10 +21,10 @@ USE_RESOLUTION = timedelta(minutes=5)
 
 
 def scopes_for(user: User) -> list[Scope]:
-    return [scope for scope in Scope if scope != Scope.ADMIN or user.is_admin]
+    return [scope for scope in Scope if scope not in (Scope.ADMIN, Scope.METRICS) or user.is_admin]
 
 
-@transaction.atomic
+@writing()
 def create(
     user: User,
     name: str,
@@ -60,7 +60,7 @@ def of(user: User) -> QuerySet[ApiToken]:
     return user.tokens.order_by("-created_at")
 
 
-@transaction.atomic
+@writing()
 def revoke(user: User, id: UUID | str) -> None:
     find(of(user), id, "token").delete()
     audit.record(user, Action.TOKEN_REVOKED, id)

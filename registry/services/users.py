@@ -3,12 +3,12 @@
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.db.models import QuerySet
 
 from registry.models import Invitation, Role, User
 from registry.services import audit
 from registry.services.audit import Action
+from registry.services.database import writing
 from registry.services.errors import Conflict, Declined, NotFound
 from registry.services.visibility import Viewer, find, require_admin
 
@@ -29,7 +29,7 @@ def create(admin: User, username: str, role: str = Role.MEMBER) -> User:
     return add(admin, username, role)
 
 
-@transaction.atomic
+@writing()
 def add(actor: Viewer, username: str, role: str) -> User:
     user = User(username=User.normalize_username(username.strip()), role=role)
     user.set_unusable_password()
@@ -51,7 +51,7 @@ def named(username: str) -> User:
     return user
 
 
-@transaction.atomic
+@writing()
 def ensure_admin(username: str) -> User:
     """For whoever runs commands on the server, and so holds the master key anyway."""
     user = User.objects.filter(username__iexact=username).first()
@@ -63,7 +63,7 @@ def ensure_admin(username: str) -> User:
     return user
 
 
-@transaction.atomic
+@writing()
 def change(admin: User, user: User, role: str | None = None, is_active: bool | None = None) -> User:
     """Set a user's role, or disable them. Their keys and copies stay, and still attribute."""
     require_admin(admin)
@@ -83,7 +83,7 @@ def change(admin: User, user: User, role: str | None = None, is_active: bool | N
     return user
 
 
-@transaction.atomic
+@writing()
 def set_list_all(user: User, list_all: bool) -> User:
     user.list_all = list_all
     user.save(update_fields=["list_all"])

@@ -9,8 +9,6 @@ from django.http import HttpRequest
 from registry.models import User
 from registry.services import audit, vault
 
-SECOND_FACTOR = "second factor"
-
 
 class AccountAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
@@ -23,7 +21,7 @@ class AccountAdapter(DefaultAccountAdapter):
 
 class MFAAdapter(DefaultMFAAdapter):
     def encrypt(self, text: str) -> str:
-        return base64.b64encode(vault.wrap(text.encode(), SECOND_FACTOR)).decode()
+        return base64.b64encode(vault.wrap(text.encode(), vault.SECOND_FACTOR)).decode()
 
     def decrypt(self, encrypted_text: str) -> str:
-        return vault.unwrap(base64.b64decode(encrypted_text), SECOND_FACTOR).decode()
+        return vault.unwrap(base64.b64decode(encrypted_text), vault.SECOND_FACTOR).decode()

@@ -111,6 +111,7 @@ class World:
 
 API_ROWS = [
     Row("healthz", "GET", EVERYONE),
+    Row("metrics", "GET", ADMINS),
     Row("api:schema", "GET", EVERYONE),
     Row("api:docs", "GET", EVERYONE),
     Row("api:mark-list", "POST", (401, 400, OK, 400, OK), data={"image": "@image", "key": "@key"}),
@@ -154,6 +155,7 @@ API_ROWS = [
     Row("api:user-me", "PATCH", SIGNED_IN, data={"list_all": False}),
     Row("api:user-detail", "GET", ADMINS, ("@user",)),
     Row("api:user-detail", "PATCH", ADMINS, ("@spare_user",), {"role": "investigator"}),
+    Row("api:user-detail", "DELETE", ADMINS, ("@spare_user",)),
     Row("api:invitation-list", "GET", ADMINS),
     Row("api:invitation-list", "POST", ADMINS, data={"role": "admin"}),
     Row("api:invitation-detail", "DELETE", ADMINS, ("@spare_invitation",)),

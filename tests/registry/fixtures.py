@@ -8,9 +8,8 @@ from itertools import count
 
 import pytest
 from django.contrib.auth.hashers import make_password
-from django.core.cache import cache as rate_limits
 
-from registry.models import Role, Site
+from registry.models import Allowance, Role, Site
 from registry.services import keys, tokens, users
 from tests.pictures import photo
 from tests.registry.support import PASSWORD, Person, api_client, encode, running_server
@@ -79,7 +78,7 @@ def new_picture():
 @pytest.fixture
 def public():
     """Switches public lookups on, with nobody's allowance used."""
-    rate_limits.clear()
+    Allowance.objects.all().delete()
     Site.objects.update(public_lookups=True)
     yield
     Site.objects.update(public_lookups=False)

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psutil
 from PIL import Image
 
 from registry.models import Key, User
+from registry.storage import files
 
 NULLGUARD = str(Path(sys.executable).with_name("nullguard"))
 PASSWORD = "correct horse battery"
@@ -27,6 +29,17 @@ def eventually(condition):
         assert time.monotonic() < deadline, "The condition never held."
         time.sleep(0.05)
     return value
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def is_stored(blob):
+    return blob.path in dict(files().sizes())
 
 
 def nullguard(*arguments, cwd=None, **environment):

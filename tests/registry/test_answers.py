@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import ImageDraw
 
-from registry.models import AuditEvent
+from registry.models import Asset, AuditEvent
+from registry.storage import files
 from tests.registry.support import encode, finish, opened, result_of, stripped
 
 
@@ -97,6 +98,41 @@ def test_deletion_does_not_make_a_remarker_look_like_the_first(
     (parent,) = match["parents"]
     assert (parent["copy"], parent["user"]) == (first["id"], owner.id)
     assert "has since deleted" in answer["warnings"][0]["detail"]
+
+
+def test_a_copy_that_was_cropped_and_stripped_is_still_recorded_as_the_parent(
+    member, investigator, new_person, new_picture
+):
+    owner = new_person()
+    (first,) = owner.mark(new_picture(512, 512))["copies"]
+    crop = opened(owner.download(first)).crop((150, 130, 500, 470))
+
+    (second,) = member.mark(encode(crop, "JPEG", quality=85))["copies"]
+    owner.api.delete(f"assets/{first['asset']}/").raise_for_status()
+
+    (match,) = investigator.lookup(stripped(member.download(second)))["matches"]
+    assert [parent["copy"] for parent in match["parents"]] == [first["id"]]
+
+
+def test_a_damaged_reference_is_reported_and_stops_no_other_lookup(
+    member, investigator, new_person, new_picture
+):
+    owner = new_person()
+    (copy,) = owner.mark(new_picture())["copies"]
+    suspect, path = (
+        stripped(owner.download(copy)),
+        Asset.objects.get(id=copy["asset"]).reference.path,
+    )
+    intact = files().read(path)
+
+    files().write(path, intact[:-1])
+    try:
+        told, untold = investigator.lookup(suspect), member.lookup(suspect)
+    finally:
+        files().write(path, intact)
+
+    assert (told["matches"], codes(told), codes(untold)) == ([], ["unchecked_asset"], [])
+    assert investigator.lookup(suspect)["verdict"] == "attributed"
 
 
 def test_an_altered_copy_is_not_presented_as_the_registered_picture(issued, member):

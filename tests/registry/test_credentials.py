@@ -8,13 +8,13 @@ from unittest import mock
 from django.test import override_settings
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngInfo
+from workers.tasks import run_job
 
 from registry.credentials.certificates import import_identity
 from registry.models import Blob, Job
 from registry.services import blobs, jobs, lookups, marking, site
 from tests.credentials.support import Authority, listening, sign
 from tests.registry.support import encode, eventually, nullguard, opened, stripped
-from workers.tasks import run_job
 
 
 def test_the_manifest_holds_declarations_and_no_names(member, new_picture):

@@ -5,12 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from registry.models import Blob, Job
+from registry.models import Blob, Job, Worker
 from registry.services import blobs, jobs, leases
-from tests.registry.support import eventually, result_of
+from tests.registry.support import eventually, is_stored, result_of
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def test_a_job_whose_message_was_lost_still_runs(unsent):
 
 
 def test_a_lost_message_is_sent_again_even_if_no_worker_is_ever_idle(unsent):
-    lost, _ = unsent(), unsent(status="running", attempt=1)
+    lost, _ = unsent(), unsent(status="running", attempt=1, worker=Worker.objects.first().name)
 
     Job.objects.filter(id=lost.id).update(due_at=timezone.now())
 
@@ -57,7 +56,10 @@ def test_a_repeated_message_runs_nothing_twice(unsent):
 
 
 def test_a_dead_workers_job_is_tried_again_but_only_three_times(unsent):
-    once, thrice = (unsent(timedelta(0), status="running", attempt=attempt) for attempt in (1, 3))
+    once, thrice = (
+        unsent(timedelta(0), status="running", attempt=n, failures=n - 1, worker=f"lost:{n}")
+        for n in (1, 3)
+    )
 
     assert (ended(once).status, ended(once).attempt) == ("succeeded", 2)
     assert (ended(thrice).status, ended(thrice).error_code) == ("failed", "internal_error")
@@ -93,7 +95,7 @@ def test_a_file_whose_use_was_never_recorded_is_swept_away(server):
     blobs.keep([kept.id])
     Blob.objects.filter(id=orphan.id).update(expires_at=timezone.now())
 
-    eventually(lambda: not default_storage.exists(orphan.path))
+    eventually(lambda: not is_stored(orphan))
     assert blobs.read(Blob.objects.get(id=kept.id)) == b"kept"
 
 

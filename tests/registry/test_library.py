@@ -7,11 +7,10 @@ from datetime import datetime
 
 import numpy as np
 from django.conf import settings
-from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from registry.models import Asset, Blob, Copy, Job
-from tests.registry.support import eventually, finish, opened, result_of, stripped
+from tests.registry.support import eventually, finish, is_stored, opened, result_of, stripped
 
 
 def copies_found(person, data):
@@ -94,7 +93,7 @@ def test_without_its_original_an_asset_is_still_traced(member, new_picture):
 
     member.api.delete(f"{address}original/").raise_for_status()
 
-    assert not default_storage.exists(original.path)
+    assert not is_stored(original)
     assert member.get(address)["has_original"] is False
     assert member.api.get(f"{address}original/").status_code == 410
     assert member.api.post(f"{address}copies/").json()["code"] == "no_original"
@@ -116,7 +115,7 @@ def test_with_no_reference_nothing_of_the_picture_is_kept(member, new_picture):
     Blob.objects.filter(id=file.id).update(expires_at=timezone.now())
 
     assert member.api.get(copy["download_url"]).status_code == 410
-    eventually(lambda: not default_storage.exists(file.path))
+    eventually(lambda: not is_stored(file))
     (match,) = member.lookup(stripped(marked))["matches"]
     assert (match["copy"], match["relation"]) == (copy["id"], "unchecked")
     assert "Alteration was not checked" in match["summary"]
@@ -133,7 +132,7 @@ def test_deleting_leaves_only_a_tombstone(member, investigator, new_picture):
 
     member.api.delete(f"assets/{asset.id}/").raise_for_status()
 
-    assert not any(default_storage.exists(file.path) for file in files)
+    assert not any(is_stored(file) for file in files)
     rows = [Asset.objects.filter(id=asset.id), Copy.objects.filter(asset=asset), asset.jobs.all()]
     kept = str([list(table.values()) for table in rows])
     assert "embargoed" not in kept and "Secret Client" not in kept

@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from tests.registry.support import eventually, nullguard, running_server, stripped
+from tests.registry.support import alive, eventually, nullguard, running_server, stripped
 
 
 @pytest.fixture
@@ -115,10 +115,3 @@ def test_the_local_data_folder_needs_no_server_and_up_then_serves_it(shoot, tmp_
         server.process.kill()
         assert len(children) >= 2
         eventually(lambda: not any(map(alive, children)))
-
-
-def alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -59,7 +59,7 @@ def test_a_picture_that_cannot_be_marked_is_refused(member, nothing_left_behind,
     ("fields", "code", "cause"),
     [
         ({"preset": "loud"}, "invalid", "preset"),
-        ({"mode": "diffusion"}, "mode_unavailable", "fast"),
+        ({"mode": "slow"}, "invalid", "mode"),
         ({"mode": "slow"}, "invalid", "mode"),
         ({"format": "gif"}, "invalid", "format"),
         ({"keep_refrence": "false"}, "invalid", "keep_refrence"),

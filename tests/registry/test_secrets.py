@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 from django.conf import settings
-from django.test import override_settings
 
 from registry import home
 from registry.logs import RedactingFormatter
@@ -42,7 +41,7 @@ def test_the_database_broker_files_and_logs_hold_no_secret(server, member, admin
         "token": member.token.encode(),
         "invitation": link.strip("/").rpartition("/")[2].encode(),
         "password": member.password.encode(),
-        "master key": bytes.fromhex(settings.MASTER_KEYS[0]),
+        "master key": next(iter(home.master_keys().values())),
         "serial secret": site.serial_secret(),
         "signing key": site.identity().private_key[36:68],
         "original": middle(picture),
@@ -73,15 +72,8 @@ def test_a_wrapped_key_opens_only_for_its_own_row_and_owner(member, admin):
             keys.unwrap(Key(id=id, user=user, wrapped=member.key.wrapped))
 
 
-def test_any_listed_master_key_unwraps():
-    wrapped = vault.wrap(b"secret", "test")
-
-    with override_settings(MASTER_KEYS=["11" * 32, *settings.MASTER_KEYS]):
-        assert vault.unwrap(wrapped, "test") == b"secret"
-
-
 def test_only_its_owner_can_read_the_master_key_and_the_database():
-    for path in (home.secret_file("MASTER_KEY"), settings.DATA_DIR / "registry.sqlite3"):
+    for path in (home.master_key_file(), settings.DATA_DIR / "registry.sqlite3"):
         assert path.stat().st_mode & 0o077 == 0
 
 

@@ -1,0 +1,54 @@
+"""`nullguard backup` and `nullguard restore`."""
+
+from pathlib import Path
+
+import click
+
+from registry.cli.bootstrap import explained, load_settings, migrate, open_registry, setting_up
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def backup(folder: Path) -> None:
+    """Copy the rows and the files as they are at one moment into a new FOLDER.
+
+    The registry can go on running. The master key is NOT in the backup, which is useless without
+    it. Exits 1 if a stored file is missing or damaged; the rest is still backed up.
+    """
+    open_registry(create=False)
+    from registry.services import backups
+
+    with explained():
+        contents, lost = backups.make(folder)
+    click.echo(f"Backed up to {folder}.")
+    click.secho(
+        f"THE MASTER KEY IS NOT IN IT. Keep key {', '.join(contents.master_keys)} in another safe"
+        " place: without it, this backup cannot be restored and no copy can be traced.",
+        bold=True,
+    )
+    _report(lost)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+def restore(folder: Path) -> None:
+    """Fill an empty registry from the backup in FOLDER. Put its master key in place first."""
+    load_settings()
+    from registry.services import backups, site
+
+    with explained(), setting_up():
+        if site.exists():
+            raise click.ClickException(
+                "There is a registry here already, and restore never overwrites one. Choose an"
+                " empty NULLGUARD_DATA_DIR, or an empty NULLGUARD_DATABASE_URL."
+            )
+        contents = backups.describe(folder)
+        migrate()
+        lost = backups.restore(folder, contents)
+    click.echo(f"Restored the registry as it was at {contents.made_at}.")
+    _report(lost)
+
+
+def _report(lost: list[str]) -> None:
+    if lost:
+        raise click.ClickException("\n".join(["These files are missing or damaged:", *lost]))

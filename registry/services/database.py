@@ -1,0 +1,63 @@
+"""What makes SQLite and PostgreSQL behave alike."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, OperationalError, connection, transaction
+
+from registry.services.errors import DatabaseUnreachable, StorageFull, Unavailable
+
+# What a database raises when it is down, restarting or full.
+OUTAGES = (InterfaceError, OperationalError)
+WRITERS_LOCK, SETUP_LOCK = 0x4E470001, 0x4E470002
+
+
+def explain(outage: Exception) -> Unavailable:
+    # SQLite's code for a full disk, and PostgreSQL's.
+    codes = {getattr(outage.__cause__, name, None) for name in ("sqlite_errorname", "sqlstate")}
+    return StorageFull() if codes & {"SQLITE_FULL", "53100"} else DatabaseUnreachable()
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """A transaction that runs alone among its kind, so what it has read stays true until it ends.
+
+    SQLite has one writer anyway. On PostgreSQL the audit chain needs the same, and taking that
+    one lock before any other rules out deadlocks. Keep slow work outside.
+    """
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                # The timeout frees the lock from a machine that vanishes while it holds it.
+                cursor.execute(
+                    "SELECT set_config('idle_in_transaction_session_timeout', '120s', true),"
+                    " pg_advisory_xact_lock(%s)",
+                    [WRITERS_LOCK],
+                )
+        yield
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Reads inside all see one moment, and hold up no writer."""
+    postgres = connection.vendor == "postgresql"
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if postgres else "BEGIN")
+        try:
+            yield
+        finally:
+            cursor.execute("COMMIT")
+
+
+@contextmanager
+def setting_up() -> Iterator[None]:
+    """Several machines may start together on an empty PostgreSQL database."""
+    if connection.vendor != "postgresql":
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [SETUP_LOCK])
+    try:
+        yield
+    finally:
+        connection.close()

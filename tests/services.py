@@ -1,0 +1,249 @@
+"""Real PostgreSQL, Redis, RabbitMQ and S3 servers, each on loopback and in a temporary folder."""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+START_S = 180
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        listeners = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [listener.getsockname()[1] for listener in listeners]
+
+
+def program(name, *folders):
+    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    assert found, f"{name} is not installed. .ci/run shows what these tests need."
+    return found
+
+
+def kill_tree(pid):
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+class Service:
+    """A subclass gives `command`, and `answer`, which raises until the server is ready."""
+
+    account = None
+    process = None
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="nullguard-service-"))
+        # Some servers refuse to run as root.
+        self.user = self.account if os.geteuid() == 0 else None
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.port, *self.other_ports = free_ports(10)
+        self.password = secrets.token_hex(8)
+        self.environment = {}
+        try:
+            self.prepare()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def prepare(self):
+        pass
+
+    def spawn(self, command):
+        with (self.folder / "log.txt").open("a") as log:
+            return subprocess.Popen(
+                list(map(str, command)),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder,
+                user=self.user,
+                env=os.environ | {"HOME": str(self.folder)} | self.environment,
+            )
+
+    def start(self):
+        self.process = self.spawn(self.command())
+        deadline = time.monotonic() + START_S
+        while True:
+            try:
+                return self.answer()
+            except Exception:
+                alive = self.process.poll() is None and time.monotonic() < deadline
+                assert alive, (self.folder / "log.txt").read_text()[-3000:]
+                time.sleep(0.2)
+
+    def kill(self):
+        if self.process and self.process.poll() is None:
+            kill_tree(self.process.pid)
+            self.process.wait()
+
+
+class Postgres(Service):
+    account = "postgres"
+
+    def binary(self, name):
+        return program(name, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
+
+    def prepare(self):
+        (self.folder / "password").write_text(self.password)
+        options = "-D data -U nullguard --pwfile password -A scram-sha-256 -E UTF8 --no-sync"
+        assert self.spawn([self.binary("initdb"), *options.split(), "--locale=C.UTF-8"]).wait() == 0
+
+    def command(self):
+        options = f"-D data -h 127.0.0.1 -p {self.port} -k {self.folder} -N 300"
+        return [self.binary("postgres"), *options.split()]
+
+    def url(self, database):
+        return f"postgresql://nullguard:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def execute(self, statement):
+        import psycopg
+
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
+
+    def answer(self):
+        self.execute("SELECT 1")
+
+    def new_database(self):
+        name = f"registry_{secrets.token_hex(4)}"
+        self.execute(f"CREATE DATABASE {name}")
+        return {"NULLGUARD_DATABASE_URL": self.url(name)}
+
+    def kill(self):
+        """With no checkpoint, so that the next start recovers as after a crash."""
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(signal.SIGQUIT)
+            self.process.wait()
+
+
+class Redis(Service):
+    """It saves nothing, so a restart empties it."""
+
+    def command(self):
+        options = f"--bind 127.0.0.1 --port {self.port} --requirepass {self.password}"
+        return [program("redis-server"), *options.split(), "--save", ""]
+
+    @property
+    def variables(self):
+        return {"NULLGUARD_BROKER_URL": f"redis://:{self.password}@127.0.0.1:{self.port}/0"}
+
+    def answer(self):
+        self.empty()
+
+    def empty(self):
+        import redis
+
+        with redis.from_url(self.variables["NULLGUARD_BROKER_URL"]) as client:
+            client.flushall()
+
+
+class RabbitMQ(Service):
+    def prepare(self):
+        (self.folder / "plugins").write_text("[].")
+        (self.folder / "rabbitmq.conf").write_text(
+            f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndefault_pass = {self.password}\n"
+            "distribution.listener.interface = 127.0.0.1\n"
+        )
+        self.environment = {
+            "RABBITMQ_NODENAME": f"test{self.port}@localhost",
+            "RABBITMQ_CONFIG_FILE": str(self.folder / "rabbitmq.conf"),
+            "RABBITMQ_ENABLED_PLUGINS_FILE": str(self.folder / "plugins"),
+            "RABBITMQ_MNESIA_BASE": str(self.folder / "data"),
+            "RABBITMQ_LOG_BASE": str(self.folder),
+            "RABBITMQ_DIST_PORT": str(self.other_ports[0]),
+            "ERL_EPMD_PORT": str(self.other_ports[1]),
+        }
+        # Otherwise Erlang starts its port mapper as a daemon, which would outlive the tests.
+        self.mapper = self.spawn([program("epmd"), "-address", "127.0.0.1"])
+
+    def __exit__(self, *_):
+        self.mapper.kill()
+        self.mapper.wait()
+        super().__exit__()
+
+    def command(self):
+        return [program("rabbitmq-server", "/usr/lib/rabbitmq/bin")]
+
+    @property
+    def variables(self):
+        return {"NULLGUARD_BROKER_URL": f"amqp://guest:{self.password}@127.0.0.1:{self.port}//"}
+
+    def answer(self):
+        import kombu
+
+        with kombu.Connection(self.variables["NULLGUARD_BROKER_URL"]) as connection:
+            connection.connect()
+
+
+class S3(Service):
+    """SeaweedFS."""
+
+    bucket = "nullguard"
+
+    def prepare(self):
+        credentials = [{"accessKey": "nullguard", "secretKey": self.password}]
+        identity = {"name": "tests", "credentials": credentials, "actions": ["Admin"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+
+    def command(self):
+        names = [
+            f"-{part}.port{protocol}"
+            for part in ("s3", "master", "volume", "filer")
+            for protocol in ("", ".grpc")
+        ]
+        ports = [
+            f"{name}={port}"
+            for name, port in zip(names, [self.port, *self.other_ports], strict=False)
+        ]
+        options = (
+            "server -dir=. -ip=127.0.0.1 -s3 -s3.config=s3.json -s3.port.iceberg=0"
+            " -master.telemetry=false -master.volumeSizeLimitMB=200 -volume.max=20"
+        )
+        return [program("weed"), *options.split(), *ports]
+
+    def answer(self):
+        import boto3
+        from botocore.config import Config
+
+        socket.create_connection(("127.0.0.1", self.port)).close()
+        self.client = boto3.client(
+            "s3",
+            endpoint_url=f"http://127.0.0.1:{self.port}",
+            region_name="us-east-1",
+            aws_access_key_id="nullguard",
+            aws_secret_access_key=self.password,
+            config=Config(retries={"total_max_attempts": 1}),
+        )
+        if not self.client.list_buckets()["Buckets"]:
+            self.client.create_bucket(Bucket=self.bucket)
+        self.client.put_object(Bucket=self.bucket, Key="ready", Body=os.urandom(100_000))
+
+    def new_folder(self):
+        return {
+            "NULLGUARD_S3_BUCKET": f"{self.bucket}/{secrets.token_hex(4)}",
+            "NULLGUARD_S3_ENDPOINT": f"http://127.0.0.1:{self.port}",
+            "NULLGUARD_S3_REGION": "us-east-1",
+            "NULLGUARD_S3_ACCESS_KEY": "nullguard",
+            "NULLGUARD_S3_SECRET_KEY": self.password,
+        }

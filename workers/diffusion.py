@@ -1,0 +1,73 @@
+"""The diffusion mode's networks, which are loaded on first use and then stay loaded."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+from django.conf import settings
+
+from registry.services import leases
+from registry.services.errors import Unavailable
+from watermark_engine.errors import Refusal
+from watermark_engine.imaging.decoding import decode
+from watermark_engine.profiles import load_profile
+from watermark_engine.reading.descriptors import REFERENCE_PIXELS
+from workers.attempt import Attempt
+
+if TYPE_CHECKING:
+    from watermark_engine.diffusion.survey import Backbone, Survey
+
+log = logging.getLogger(__name__)
+
+# Trades a GPU's throughput against how long the first job of a batch waits. A CPU gains nothing.
+GPU_BATCH = 8
+
+
+def batch_size(device: str) -> int:
+    return settings.DIFFUSION_BATCH or (1 if device == "cpu" else GPU_BATCH)
+
+
+def survey(attempt: Attempt, view: np.ndarray) -> "Survey":
+    # Taken out, so that a second try after running out of memory makes its own.
+    made, attempt.survey = attempt.survey, None
+    return made or _survey_views(attempt, [view])[0]
+
+
+def survey_together(attempts: Sequence[Attempt]) -> None:
+    """Pass several jobs' pictures through the networks at once.
+
+    A job that this leaves without a survey makes its own, and so meets its own error.
+    """
+    ready = []
+    for attempt in attempts:
+        with suppress(Exception):
+            leases.begin_step(attempt.job)
+            ready.append((attempt, decode(attempt.upload()).view(REFERENCE_PIXELS)))
+    if len(ready) < 2:
+        return
+    try:
+        surveys = _survey_views(attempts[0], [view for _, view in ready])
+    except Exception:
+        log.warning("A batch of %d failed, so each job runs alone", len(ready), exc_info=True)
+        return
+    for (attempt, _), made in zip(ready, surveys, strict=True):
+        attempt.survey = made
+
+
+def _survey_views(attempt: Attempt, views: Sequence[np.ndarray]) -> list["Survey"]:
+    return _backbone(attempt.device).survey(views, load_profile(attempt.profile, attempt.device))
+
+
+def _backbone(device: str) -> "Backbone":
+    try:
+        from watermark_engine.diffusion.survey import load_backbone
+
+        return load_backbone(device)
+    except (ImportError, OSError, Refusal) as error:
+        raise Unavailable(
+            "models_unavailable",
+            "The worker could not load the diffusion mode's models. An admin must let it reach"
+            " huggingface.co, or set NULLGUARD_MODELS_DIR. Or use the fast mode.",
+        ) from error
