@@ -51,6 +51,13 @@ def test_an_unregistered_look_alike_names_nobody(crowd):
     assert not crowd.names(crowd.make(COUNT))
 
 
+def test_a_copy_with_no_serial_is_found_among_pictures_that_its_crop_cannot_tell_apart():
+    desk = Desk()
+    copies = [desk.mark(str(n), ticket(n), preset="subtle")[0] for n in range(2 * SHORTLIST + 2)]
+    for number in (1, SHORTLIST, len(copies) - 1):
+        assert desk.names(copies[number][30:290, 60:330]) == {f"{number}/0"}
+
+
 def test_a_mark_moved_between_products_names_nobody():
     desk = Desk()
     (copy,) = desk.mark("product", product(0))

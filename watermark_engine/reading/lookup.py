@@ -6,6 +6,7 @@ of residuals and is given no proofs, and `judge` scores that list once.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -60,16 +61,25 @@ def gather(
     search = Search(view, index, records)
     search.run(by_serial + by_manifest)
 
-    traces = []
-    # `found` may grow here: a look-alike that crowded the right picture out still shows where the
-    # suspect lies, and there the serial can be read even from a crop.
-    for placed in search.found:
-        comparison = placed.compare(view, device)
-        traces.append(Trace(placed, comparison, comparison.replaced < MOST_REPLACED))
-        mask = grid.spread(placed.candidate.descriptors.mask[-1:].to(device), grid.GRID)
-        readings = read_serials(comparison.residual * mask, serial_secret)
-        for nominated in _nominations(readings, index, records):
-            search.check(nominated.picture, placed.placement)
+    traces: list[Trace] = []
+    by_any_serial = {framing.picture for framing in by_serial}
+
+    def trace_new_sightings() -> None:
+        # `found` may grow here: a look-alike that crowded the right picture out still shows where
+        # the suspect lies, and there the serial can be read even from a crop.
+        for placed in islice(search.found, len(traces), None):
+            comparison = placed.compare(view, device)
+            traces.append(Trace(placed, comparison, comparison.replaced < MOST_REPLACED))
+            mask = grid.spread(placed.candidate.descriptors.mask[-1:].to(device), grid.GRID)
+            readings = read_serials(comparison.residual * mask, serial_secret)
+            for nominated in _nominations(readings, index, records):
+                by_any_serial.add(nominated.picture)
+                search.check(nominated.picture, placed.placement)
+
+    trace_new_sightings()
+    if not by_any_serial:
+        search.widen()
+        trace_new_sightings()
 
     sighted = {placed.candidate for placed in search.found}
     for framing in dict.fromkeys(by_serial):

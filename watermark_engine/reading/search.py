@@ -1,7 +1,5 @@
 """Finding where registered pictures lie in a suspect. No key or chip is in reach here."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from watermark_engine.reading.candidate import Candidate, Placed
@@ -12,8 +10,11 @@ from watermark_engine.reading.index import Framing, Index
 from watermark_engine.reading.matching import Guess, guesses
 from watermark_engine.records import Records
 
-FRAMINGS = 8
+# Pictures checked in each pass. The wide shortlist is for when so many of them are really there
+# that the right one may have been crowded out. Each look-alike adds about half a lookup's time.
 SHORTLIST = 8
+WIDE_SHORTLIST = 64
+CROWD = 6
 QUICK_PIXELS = 300**2
 QUICK_FEATURES = 400
 # A closer look finds a small picture on a large page. It is taken only when the quick one explains
@@ -42,18 +43,28 @@ class Search:
         self._grey = grey_of(view)
         self._index = index
         self._records = records
+        self._named: list[bytes] = []
         self._candidates: dict[bytes, Candidate | None] = {}
 
     def run(self, nominated: list[Framing]) -> None:
         """Look for the pictures that the index suggests, and those a serial or manifest names."""
-        framings = self._index.framings(sketch_of(self._grey), FRAMINGS)
-        for framing in dict.fromkeys(nominated + framings):
+        self._named = [framing.picture for framing in nominated]
+        for framing in nominated:
             self.check(framing.picture, TURNS[framing.turn])
-        named = [framing.picture for framing in nominated]
-        self._match(detect(self._grey, QUICK_PIXELS, QUICK_FEATURES), named)
+        self._search(SHORTLIST)
+
+    def widen(self) -> None:
+        """Search again with a longer shortlist, if look-alikes filled the first."""
+        if len({placed.candidate for placed in self.found}) >= CROWD:
+            self._search(WIDE_SHORTLIST)
+
+    def _search(self, count: int) -> None:
+        for framing in self._index.framings(sketch_of(self._grey), count):
+            self.check(framing.picture, TURNS[framing.turn])
+        self._match(detect(self._grey, QUICK_PIXELS, QUICK_FEATURES), count)
         if self._explained() < EXPLAINED:
-            count = int(np.clip(self._grey.size // PIXELS_PER_FEATURE, *CLOSE_FEATURES))
-            self._match(detect(self._grey, CLOSE_PIXELS, count), named)
+            features = int(np.clip(self._grey.size // PIXELS_PER_FEATURE, *CLOSE_FEATURES))
+            self._match(detect(self._grey, CLOSE_PIXELS, features), count)
 
     def candidate(self, picture: bytes) -> Candidate | None:
         if picture not in self._candidates:
@@ -85,11 +96,11 @@ class Search:
         covered = [footprint(p.placement, 32) for p in self._unbroken()]
         return float(np.any(covered, axis=0).mean())
 
-    def _match(self, features: Features, named: Iterable[bytes]) -> None:
+    def _match(self, features: Features, count: int) -> None:
         corner = extent(self._grey.shape)
         views = (features, features.mirrored())
         proposals = []
-        for picture in dict.fromkeys([*named, *self._index.shortlist(views, SHORTLIST)]):
+        for picture in dict.fromkeys([*self._named, *self._index.shortlist(views, count)]):
             if candidate := self.candidate(picture):
                 registered = candidate.descriptors.features, extent(candidate.descriptors.shape)
                 for view, view_corner in zip(views, (corner, corner.conjugate()), strict=True):
