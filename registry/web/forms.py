@@ -9,9 +9,9 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.utils import timezone
 
 from registry.models import Key, Role, User
-from registry.services import recipients, tokens
+from registry.services import modes, recipients, tokens
 from registry.services.audit import Action
-from registry.services.marking import LONGEST_DECLARATION, MODES, Options
+from registry.services.marking import LONGEST_DECLARATION
 from registry.web.base import shown_on
 from registry.web.tags import password_help, short
 from watermark_engine.imaging.formats import FORMATS, OUTPUT_FORMATS
@@ -22,10 +22,11 @@ PRESET_HELP = {
     "standard": "Made to go unseen and to outlast everyday edits. Right for most pictures.",
     "robust": "For pictures that may be edited hard. It can show faintly in smooth areas.",
 }
-MODE_HELP = {
-    "fast": "Runs no neural network. Right for most work.",
-    "diffusion": "Fits the mark to each picture with a diffusion model’s autoencoder. Slow: about"
-    " half a minute a picture, unless the workers have a GPU.",
+FAST_HELP = "Runs no neural network. Right for most work."
+DIFFUSION_HELP = {
+    "gpu": "Fits the mark to each picture with a neural network, on a GPU.",
+    "cpu": "Fits the mark to each picture with a neural network. There is no GPU here, so it takes"
+    " about half a minute a picture, and the first use downloads the models.",
 }
 ROLE_HELP = {
     Role.MEMBER: "Marks pictures, and sees everything about their own.",
@@ -85,10 +86,17 @@ class CopiesForm(RecipientsForm):
     preset = cards(
         "Strength", {name: PRESET_HELP[name] for name in PRESETS}, initial=DEFAULT_PRESET
     )
-    mode = cards("Mode", {name: MODE_HELP[name] for name in MODES}, initial=Options.mode)
     format = menu(
         "File format", "Same as the upload", [(one, FORMATS[one].label) for one in OUTPUT_FORMATS]
     )
+
+    def __init__(self, *sent: Any, **options: Any) -> None:
+        super().__init__(*sent, **options)
+        offered = {"fast": FAST_HELP}
+        if runs_on := modes.diffusion_runs_on():
+            offered["diffusion"] = DIFFUSION_HELP[runs_on]
+        why_not = "" if runs_on else modes.MISSING
+        self.fields["mode"] = cards("Mode", offered, initial="fast", help_text=why_not)
 
 
 class MarkForm(CopiesForm):

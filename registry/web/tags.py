@@ -9,6 +9,7 @@ from typing import Any
 from django import template
 from django.contrib.auth.password_validation import password_validators_help_texts
 from django.forms import BoundField
+from django.template.loader import render_to_string
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import dateformat, timezone
@@ -46,6 +47,13 @@ def nav_link(context: template.Context, name: str, label: str, *also: str) -> st
     here = match.view_name if match else ""
     current = "page" if here == name else "true" if here.startswith(also) else "false"
     return format_html('<a href="{}" aria-current="{}">{}</a>', reverse(name), current, label)
+
+
+@register.simple_block_tag(takes_context=True)
+def table(context: template.Context, content: str, *headings: str, actions: bool = False) -> str:
+    """The frame around the rows of `page`. A blank heading has no column."""
+    frame = {"rows": content, "headings": headings, "actions": actions}
+    return render_to_string("parts/table.html", frame | {"page": context["page"]})
 
 
 @register.simple_tag
@@ -146,4 +154,4 @@ def in_brief(details: Mapping[str, Any]) -> str:
 @register.filter
 def target_page(event: AuditEvent) -> str:
     name = TARGET_PAGES.get(event.action.partition(".")[0])
-    return reverse(name, args=[event.target]) if name and event.target else ""
+    return reverse(name, args=[event.target]) if name and text.as_uuid(event.target) else ""

@@ -31,7 +31,7 @@ def open_tab(page, name):
 
 def test_the_admins_story(visit, admin):
     page = visit(admin, "/admin/")
-    expect_text(page, "1 worker running")
+    expect(fact(page, "Worker")).to_contain_text("On cpu, seen")
     expect(fact(page, "Users")).to_have_text(str(User.objects.filter(is_active=True).count()))
 
     open_tab(page, "Invitations")

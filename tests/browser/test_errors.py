@@ -4,7 +4,7 @@ import pytest
 from django.core.cache import cache as rate_limits
 from django.test import Client
 
-from registry.services import assets, keys
+from registry.services import assets, keys, modes
 from tests.browser.support import client_for
 
 
@@ -65,3 +65,15 @@ def test_deleting_needs_the_box_ticked(member, new_picture):
 
     expect_page(response, 200, "Tick the box to go on.")
     assert member.user.assets.get().deleted_at is None
+
+
+@pytest.mark.parametrize(
+    ("runs_on", "words"), [("gpu", "on a GPU"), ("cpu", "There is no GPU"), (None, "No worker can")]
+)
+def test_the_diffusion_mode_is_offered_only_where_it_runs(member, monkeypatch, runs_on, words):
+    monkeypatch.setattr(modes, "diffusion_runs_on", lambda: runs_on)
+
+    response = client_for(member).get("/")
+
+    expect_page(response, 200, words)
+    assert ('value="diffusion"' in response.text) == bool(runs_on)

@@ -15,10 +15,19 @@ from registry.web.paging import PAGE_SIZE
 from tests.browser.support import client_for
 
 
-def cloned(row, **changes):
-    values = {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields}
-    unshared = {f.attname: None for f in row._meta.concrete_fields if f.unique and f.null}
-    return type(row).objects.create(**values | unshared | {"id": uuid4()} | changes)
+@pytest.fixture
+def cloned():
+    """Adds a row like the given one but with no files, for the length of a test."""
+    made = []
+
+    def clone(row, **changes):
+        fields = row._meta.concrete_fields
+        values = {f.attname: None if f.unique else getattr(row, f.attname) for f in fields}
+        made.append(type(row).objects.create(**values | {"id": uuid4()} | changes))
+
+    yield clone
+    for row in made:
+        row.delete()
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +46,7 @@ def soup(response):
     return BeautifulSoup(response.content, "lxml")
 
 
-def test_more_rows_cost_no_more_queries(desk):
+def test_more_rows_cost_no_more_queries(desk, cloned, new_picture):
     person, copy, batch = desk
     client = client_for(person)
     paths = (
@@ -63,12 +72,12 @@ def test_more_rows_cost_no_more_queries(desk):
         keys.add(None, person.user)
         invitations.invite(person.user, user=user)
         tokens.create(person.user, "spare", ["read"])
-    person.mark(person.download(person.get(f"copies/{copy.id}/")), batch=batch)
+    person.mark(new_picture(), batch=batch)
 
     assert {path: queries(path) for path in paths} == before
 
 
-def test_pages_of_a_search_hold_each_row_once_even_if_made_at_one_moment(desk):
+def test_pages_of_a_search_hold_each_row_once_even_if_made_at_one_moment(desk, cloned):
     person, copy, _ = desk
     client, start = client_for(person), timezone.now()
     names = [f"Client {number}" for number in range(2 * PAGE_SIZE + 5)]

@@ -1,7 +1,6 @@
 """Names and labels stay text, and long ones do not push a page off a phone's screen."""
 
-from uuid import uuid4
-
+import pytest
 from playwright.sync_api import expect
 
 from registry.models import Role, User
@@ -20,10 +19,16 @@ def expect_plain(page, text):
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], page.url
 
 
-def test_markup_and_quotes_stay_text(visit, new_person, new_picture, public):
-    owner = new_person(Role.ADMIN)
-    # The registry allows no such username. The pages do not count on that.
-    User.objects.filter(id=owner.id).update(username=f"{QUOTED} {uuid4().hex[:4]}")
+@pytest.fixture
+def owner(new_person):
+    """The registry allows no such username. The pages do not count on that."""
+    person = new_person(Role.ADMIN)
+    User.objects.filter(id=person.id).update(username=QUOTED)
+    yield person
+    User.objects.filter(id=person.id).update(username=person.user.username)
+
+
+def test_markup_and_quotes_stay_text(visit, owner, new_picture, public):
     key = keys.add(None, owner.user, QUOTED)
     token, _ = tokens.create(owner.user, QUOTED, ["read"])
     invitations.invite(owner.user, note=QUOTED)
