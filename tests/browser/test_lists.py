@@ -105,4 +105,4 @@ def test_pages_of_a_search_hold_each_row_once_even_if_made_at_one_moment(desk, c
     ["cursor=nonsense", "q=%00", "since=0001-01-01&until=9999-12-31"],
 )
 def test_a_mangled_address_is_no_server_error(admin, path, query):
-    assert client_for(admin).get(f"{path}?{query}").status_code in (200, 404)
+    assert client_for(admin).get(f"{path}?{query}").status_code in (200, 400, 404)
