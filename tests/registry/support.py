@@ -20,6 +20,8 @@ from registry.storage import files
 NULLGUARD = str(Path(sys.executable).with_name("nullguard"))
 PASSWORD = "correct horse battery"
 PATIENCE_S = 240
+# A registry with a data folder of its own must not reach the main one's servers either.
+OWN_STATE = {f"NULLGUARD_{name}": "" for name in ("DATABASE_URL", "BROKER_URL", "S3_BUCKET")}
 
 
 def eventually(condition):
@@ -43,6 +45,8 @@ def is_stored(blob):
 
 
 def nullguard(*arguments, cwd=None, **environment):
+    if "NULLGUARD_DATA_DIR" in environment:
+        environment = OWN_STATE | environment
     return subprocess.run(
         [NULLGUARD, *map(str, arguments)],
         capture_output=True,
@@ -68,6 +72,8 @@ def running_server(log, **environment):
         assert process.poll() is None, log.read_text()
         return re.search(r"running at (\S+)\n", log.read_text())
 
+    if "NULLGUARD_DATA_DIR" in environment:
+        environment = OWN_STATE | environment
     with log.open("w") as output:
         process = subprocess.Popen(
             [NULLGUARD, "up", "--port", "0"],

@@ -8,12 +8,12 @@ from unittest import mock
 from django.test import override_settings
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngInfo
-from workers.tasks import run_job
 
 from registry.credentials.certificates import import_identity
-from registry.models import Blob, Job
+from registry.models import Blob
 from registry.services import blobs, jobs, lookups, marking, site
 from tests.credentials.support import Authority, listening, sign
+from tests.registry.in_process import run_here
 from tests.registry.support import encode, eventually, nullguard, opened, stripped
 
 
@@ -95,13 +95,12 @@ def test_an_operator_signs_with_their_own_chain(member, new_picture, tmp_path):
     assert credentials["state"] == "ours" and "Example Press" in credentials["manifest"]["signer"]
 
 
-def run_here(submit, **settings):
+def run_with(submit, **settings):
     """Run a job in this process, where settings can differ from the shared worker's."""
     with mock.patch.object(jobs, "nudge"), mock.patch.object(jobs, "RESEND_AFTER", timedelta(1)):
         job = submit()
     with override_settings(**settings):
-        run_job(str(job.id))
-    return Job.objects.get(id=job.id)
+        return run_here(job)
 
 
 def test_an_operators_anchors_make_a_signer_trusted(member, tmp_path):
@@ -109,7 +108,7 @@ def test_an_operators_anchors_make_a_signer_trusted(member, tmp_path):
     (tmp_path / "anchors.pem").write_text(authority.root)
     suspect = blobs.File("theirs.jpg", sign(identity=import_identity(*authority.issue())).data)
 
-    job = run_here(
+    job = run_with(
         lambda: lookups.look_up(member.user, suspect), TRUST_ANCHORS=str(tmp_path / "anchors.pem")
     )
 
@@ -122,7 +121,7 @@ def test_a_broken_time_stamp_server_fails_the_job_and_records_nothing(member, ne
     before = list(Blob.objects.values_list("id", flat=True))
 
     with listening() as (url, requests):
-        job = run_here(
+        job = run_with(
             lambda: marking.mark(member.user, upload, marking.Options()), TIMESTAMP_URL=url
         )
 

@@ -7,14 +7,14 @@ import torch
 from django.utils import timezone
 
 from registry.models import Job, Worker
-from registry.queue import GPU_QUEUE, QUEUES
+from registry.queue import GPU_QUEUE
 from registry.services import blobs, jobs, lookups, marking, modes
 from registry.services.blobs import File
+from tests.registry.in_process import run_here
 from tests.registry.support import eventually, finish, result_of, stripped
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import PRESETS
 from workers import diffusion
-from workers.runner import Runner
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
 
@@ -90,12 +90,6 @@ def waiting(member, monkeypatch):
 
     yield make
     member.user.jobs.filter(finished_at=None).update(status="failed", finished_at=timezone.now())
-
-
-def run_here(job, device):
-    Runner(Worker(name="test", device=device, queues=QUEUES[1:], diffusion=True)).take(job.id)
-    job.refresh_from_db()
-    return job
 
 
 def test_waiting_jobs_share_one_batch_and_a_bad_file_spoils_only_its_own(

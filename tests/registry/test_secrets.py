@@ -12,6 +12,7 @@ from registry.logs import RedactingFormatter
 from registry.models import Asset, Key
 from registry.services import blobs, invitations, keys, site, vault
 from registry.services.errors import SetupError
+from registry.storage import files
 from tests.registry.support import nullguard
 
 
@@ -54,13 +55,15 @@ def test_the_database_broker_files_and_logs_hold_no_secret(server, member, admin
     folder = settings.DATA_DIR
     own_files = (asset.original, asset.reference, asset.thumbnail, asset.descriptors)
     paths = [server.log, *folder.glob("*.sqlite3*")]
-    paths += [folder / "files" / blob.path for blob in (*own_files, asset.copies.get().file)]
     # Closing a database file in this process would drop the locks that SQLite holds on it.
     dump = subprocess.run(["cat", *paths], capture_output=True, check=True).stdout
+    dump += b"".join(files().read(blob.path) for blob in (*own_files, asset.copies.get().file))
 
-    assert {"registry.sqlite3", "broker.sqlite3"} <= {path.name for path in paths}
+    if settings.DATABASE_URL:
+        dump += subprocess.check_output(["pg_dump", settings.DATABASE_URL])
+    else:
+        assert b"nullguard.run_job" in dump
     assert b"A recipient in plain sight" in dump
-    assert b"nullguard.run_job" in dump
     assert [
         name for name, value in secrets.items() if any(s in dump for s in spellings(value))
     ] == []
@@ -73,7 +76,7 @@ def test_a_wrapped_key_opens_only_for_its_own_row_and_owner(member, admin):
 
 
 def test_only_its_owner_can_read_the_master_key_and_the_database():
-    for path in (home.master_key_file(), settings.DATA_DIR / "registry.sqlite3"):
+    for path in (home.master_key_file(), *settings.DATA_DIR.glob("registry.sqlite3")):
         assert path.stat().st_mode & 0o077 == 0
 
 
