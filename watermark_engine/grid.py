@@ -19,11 +19,19 @@ CANVAS = 512
 GRID = 256
 # Chips, masks and local statistics: the autoencoder's latent grid for a canvas.
 CELLS = 64
+# Shrinking by more than this with no filter folds fine detail into the mark's bands.
+ALIASING = 1.25
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     if pixels.shape[:2] == (height, width):
         return pixels
+    old_height, old_width = pixels.shape[:2]
+    least = min(width, old_width), min(height, old_height)
+    mixed = least not in ((width, height), (old_width, old_height))
+    if mixed and max(old_width / width, old_height / height) > ALIASING:
+        # OpenCV filters only when neither side grows.
+        pixels = resize(pixels, *least)
     shrinks = width * height < pixels.shape[0] * pixels.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
     return cv2.resize(pixels, (width, height), interpolation=method)

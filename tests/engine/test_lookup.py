@@ -143,11 +143,35 @@ def test_a_picture_marked_twice_names_both_copies(cut):
     assert not desk.names(photo(5))
 
 
-def test_a_plain_picture_is_found_though_it_has_no_features():
+def dotted():
+    page = flat(255)
+    page[250:256, 250:256] = 0
+    return page
+
+
+@pytest.mark.parametrize(
+    "plain",
+    [flat(140), dotted(), levels(flat(0, 400, 400) + np.arange(400)[:, None] * 0.6)],
+    ids=["flat", "dot", "ramp"],
+)
+def test_a_plain_picture_is_found_though_it_has_nothing_to_align_by(plain):
     desk = Desk()
-    copies = desk.mark("plain", flat(140), copies=2)
+    copies = desk.mark("plain", plain, copies=2)
     assert desk.names(copies[1]) == {"plain/1"}
-    assert not desk.names(flat(140))
+    assert not desk.names(plain)
+
+
+@pytest.mark.parametrize("left", [40, 260])
+def test_a_crop_of_a_symmetrical_picture_is_tested_on_both_sides(left):
+    desk, half = Desk(), photo(8, 280, 400)
+    (copy,) = desk.mark("both", np.hstack([half, half[:, ::-1]]))
+    assert desk.names(copy[50:350, left : left + 260]) == {"both/0"}
+
+
+def test_a_long_strip_is_found_after_shrinking():
+    desk = Desk()
+    (copy,) = desk.mark("strip", photo(9, 2400, 100))
+    assert desk.names(jpeg(resized(copy, 1800, 75), 85)) == {"strip/0"}
 
 
 def test_a_removed_asset_is_not_found_but_its_duplicate_is():

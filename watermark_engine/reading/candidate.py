@@ -23,8 +23,8 @@ SECOND_TRY = 0.15
 HOPELESS = -0.05
 # A placement that refinement moves by less than this was exact, and refinement only added noise.
 EXACT = 3e-4
-# A plain picture has no detail to be alike in, so it must be the same to within these levels.
-PLAIN_LEVELS = 4
+# Sketches that differ by less than this many levels everywhere look the same.
+SAME_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Candidate:
                 placement = align.refine(self._grey, suspect, placement, size)
             score = align.Likeness(self._grey, suspect, placement, size).score() - SECOND_TRY
             if score < LEAST_LIKENESS:
-                return self._place_plain(suspect, guess)
+                return None
         placement = align.refine(self._grey, suspect, placement, align.FINE, part)
         return Placed(self, guess if distance(guess, placement) < EXACT else placement, score, part)
 
@@ -92,11 +92,9 @@ class Candidate:
         likeness = align.Likeness(self.descriptors.sketch, suspect, guess, SKETCH_SIZE)
         # Many features that agree have ruled chance out already.
         score = likeness.score(chance=align.CHANCE if rough else 0)
-        if score < LEAST_LIKENESS:
-            return self._place_plain(suspect, guess)
-        return Placed(self, guess, score)
+        return Placed(self, guess, score) if score >= LEAST_LIKENESS else None
 
-    def _place_plain(self, suspect: np.ndarray, guess: np.ndarray) -> Placed | None:
-        difference = warp(suspect, guess, SKETCH_SIZE) - self.descriptors.sketch
-        same = overlap(guess, SKETCH_SIZE).all() and np.ptp(difference) < PLAIN_LEVELS
-        return Placed(self, guess, LEAST_LIKENESS) if same else None
+    def fills(self, sketch: np.ndarray, turn: np.ndarray) -> bool:
+        """Whether a suspect with this sketch looks the same as the whole picture."""
+        difference = warp(sketch, turn, SKETCH_SIZE) - self.descriptors.sketch
+        return bool(np.ptp(difference) < SAME_LEVELS and abs(difference.mean()) < SAME_LEVELS)

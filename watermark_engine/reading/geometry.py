@@ -61,12 +61,12 @@ def _to_pixels(width: int, height: int) -> np.ndarray:
 
 def warp(suspect: np.ndarray, placement: np.ndarray, size: int) -> np.ndarray:
     """The suspect as it lies over the registered picture, on a square of this size."""
-    corners = carry(placement, CORNERS) * suspect.shape[1::-1]
-    sides = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
-    # Warping does not filter, so a larger suspect is shrunk first, or it would alias.
-    excess = math.sqrt(sides.max() * sides.min()) / size
-    if excess > 1.25:
-        suspect = grid.shrink(suspect, round(suspect.shape[0] * suspect.shape[1] / excess**2))
+    # Warping does not filter, so a larger suspect is shrunk first.
+    first, second, third, fourth = carry(placement, CORNERS)
+    spans = np.hypot(second + third - first - fourth, third + fourth - first - second) / 2
+    sides = np.array(suspect.shape[1::-1])
+    sides = np.where(spans * sides > grid.ALIASING * size, np.ceil(size / spans), sides)
+    suspect = grid.resize(suspect, *sides.astype(int).tolist())
     matrix = _to_pixels(*suspect.shape[1::-1]) @ placement @ np.linalg.inv(_to_pixels(size, size))
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return cv2.warpPerspective(

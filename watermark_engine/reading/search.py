@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from watermark_engine.reading.candidate import Candidate, Placed
+from watermark_engine.reading.candidate import LEAST_LIKENESS, Candidate, Placed
 from watermark_engine.reading.descriptors import sketch_of
 from watermark_engine.reading.features import Features, detect, extent, grey_of
 from watermark_engine.reading.geometry import TURNS, carry, distance, footprint, inside
@@ -32,15 +32,14 @@ SURE_SUPPORT = 20.0
 # Placements closer than this, as a share of the picture, are one. With no reference to refine
 # against, even a slightly different one is worth its own test.
 SAME_PLACE = 0.004
-SAME_BLIND_PLACE = 0.0005
-# A sighting this alike leaves no room for another of the same picture in the same spot.
-SETTLED_LIKENESS = 0.8
+SAME_EXACT_PLACE = 0.0005
 
 
 class Search:
     def __init__(self, view: np.ndarray, index: Index, records: Records) -> None:
         self.found: list[Placed] = []
         self._grey = grey_of(view)
+        self._sketch = sketch_of(self._grey)
         self._index = index
         self._records = records
         self._named: list[bytes] = []
@@ -50,7 +49,7 @@ class Search:
         """Look for the pictures that the index suggests, and those a serial or manifest names."""
         self._named = [framing.picture for framing in nominated]
         for framing in nominated:
-            self.check(framing.picture, TURNS[framing.turn])
+            self._check_framing(framing)
         self._search(SHORTLIST)
 
     def widen(self) -> None:
@@ -59,8 +58,8 @@ class Search:
             self._search(WIDE_SHORTLIST)
 
     def _search(self, count: int) -> None:
-        for framing in self._index.framings(sketch_of(self._grey), count):
-            self.check(framing.picture, TURNS[framing.turn])
+        for framing in self._index.framings(self._sketch, count):
+            self._check_framing(framing)
         self._match(detect(self._grey, QUICK_PIXELS, QUICK_FEATURES), count)
         if self._explained() < EXPLAINED:
             features = int(np.clip(self._grey.size // PIXELS_PER_FEATURE, *CLOSE_FEATURES))
@@ -85,8 +84,20 @@ class Search:
             if placed and not self._is_known(candidate, placed.placement):
                 self.found.append(placed)
 
-    def _is_known(self, candidate: Candidate, placement: np.ndarray) -> bool:
-        near = SAME_BLIND_PLACE if candidate.is_blind else SAME_PLACE
+    def _check_framing(self, framing: Framing) -> None:
+        candidate, turn = self.candidate(framing.picture), TURNS[framing.turn]
+        self.check(framing.picture, turn)
+        # A plain picture has too little detail to be recognised or refined by. So the frame itself
+        # is tested too, as it was when the copy was read back.
+        if (
+            candidate
+            and candidate.fills(self._sketch, turn)
+            and not self._is_known(candidate, turn, exactly=True)
+        ):
+            self.found.append(Placed(candidate, turn, LEAST_LIKENESS))
+
+    def _is_known(self, candidate: Candidate, placement: np.ndarray, exactly: bool = False) -> bool:
+        near = SAME_EXACT_PLACE if exactly or candidate.is_blind else SAME_PLACE
         return any(
             placed.candidate is candidate and distance(placed.placement, placement) < near
             for placed in self.found
@@ -111,30 +122,18 @@ class Search:
             if guess.support < STRONG_SUPPORT:
                 if weak == WEAK_GUESSES or self._explained() == 1:
                     break
-                if self._lies_in(guess, self._unbroken()):
+                if self._is_explained(guess):
                     continue
                 weak += 1
-            elif self._lies_in(guess, self._settled(picture)):
-                continue
             if (placement := guess.placement()) is not None:
                 self.check(picture, placement, rough=guess.support < SURE_SUPPORT)
 
     def _unbroken(self) -> list[Placed]:
         return [placed for placed in self.found if placed.part is None]
 
-    def _settled(self, picture: bytes) -> list[Placed]:
-        return [
-            placed
-            for placed in self.found
-            if placed.candidate is self._candidates[picture]
-            and placed.likeness >= SETTLED_LIKENESS
-            and not placed.candidate.is_blind
-        ]
-
-    @staticmethod
-    def _lies_in(guess: Guess, sightings: list[Placed]) -> bool:
+    def _is_explained(self, guess: Guess) -> bool:
         return any(
             2 * inside(carry(np.linalg.inv(placed.placement), guess.anchors)).sum()
             >= len(guess.anchors)
-            for placed in sightings
+            for placed in self._unbroken()
         )
