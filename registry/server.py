@@ -22,6 +22,8 @@ class Server(BaseApplication):
             "worker_class": "gthread",
             "threads": THREADS,
             "limit_request_line": 8190,
+            # Longer than clients and proxies keep a connection, or one is closed as they reuse it.
+            "keepalive": 95,
             "timeout": 300,
             "graceful_timeout": 3,
             "loglevel": "warning",

@@ -20,6 +20,8 @@ pytest_plugins = ["tests.registry.fixtures"]
 for variable in [name for name in os.environ if name.startswith("NULLGUARD_")]:
     del os.environ[variable]
 DATA_DIR = os.environ["NULLGUARD_DATA_DIR"] = tempfile.mkdtemp(prefix="nullguard-tests-")
+# Threads that spin while they wait would take the cores from the registry's processes.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 cleanup = ExitStack()
 atexit.register(cleanup.close)
 cleanup.callback(shutil.rmtree, DATA_DIR)

@@ -43,6 +43,9 @@ OVER_TIME = "time_limit", "The job took longer than the registry allows."
 
 
 class Child:
+    # Variables that come before the operator's own.
+    forced: Mapping[str, str] = {}
+
     def __init__(
         self,
         module: str,
@@ -70,7 +73,7 @@ class Child:
             [sys.executable, "-P", "-m", self.module, *self.arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            env={**self.environment, **os.environ, lifeline.VARIABLE: "1"},
+            env={**self.environment, **os.environ, **self.forced, lifeline.VARIABLE: "1"},
             pass_fds=self.descriptors,
             # Ctrl-C then reaches only the supervisor, which stops its children in good order.
             start_new_session=True,
@@ -122,6 +125,7 @@ class WorkerChild(Child):
 class Standby(WorkerChild):
     """Takes diffusion jobs on the CPU, while there are some and no GPU does."""
 
+    forced = {"NULLGUARD_DEVICE": "cpu"}
     needed_at = -float("inf")
     leaving = False
 

@@ -1,6 +1,5 @@
 """Signed checkpoints of the audit log, and checking the log against them and against itself."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
@@ -10,8 +9,6 @@ from registry import envelope
 from registry.models import AuditEvent, Checkpoint, Site
 from registry.services import chain, site
 from registry.services.database import snapshot
-
-log = logging.getLogger(__name__)
 
 INTERVAL = timedelta(minutes=10)
 
@@ -26,10 +23,7 @@ def sign() -> Checkpoint:
         "signed_at": timezone.now(),
     }
     signed = envelope.seal(statement, site.identity())
-    checkpoint, new = Checkpoint.objects.get_or_create(length=last.id, defaults={"signed": signed})
-    if new:
-        log.debug("The audit log has a checkpoint at event %d", last.id)
-    return checkpoint
+    return Checkpoint.objects.get_or_create(length=last.id, defaults={"signed": signed})[0]
 
 
 def sign_if_due() -> None:

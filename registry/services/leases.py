@@ -12,7 +12,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from registry.models import Job
-from registry.services import blobs, metrics
+from registry.services import blobs, metrics, text
 from registry.services.database import writing
 
 # Trades how soon a lost machine's job is retried against how long a live one may stall.
@@ -83,6 +83,7 @@ def succeeding(job: Job, **fields: Any) -> Iterator[None]:
 def give_up(job: Job, status: Job.Status, code: str, detail: str) -> None:
     # After a failure the same request must be able to run again. A refusal would only repeat.
     key = job.idempotency_key if status == Job.Status.REFUSED else ""
+    detail = text.one_line(detail)
     _end(job, status, error_code=code, error_detail=detail, idempotency_key=key, request={})
     blobs.discard([job.upload_id])
 

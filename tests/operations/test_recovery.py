@@ -94,7 +94,7 @@ def test_a_file_that_is_deleted_during_a_backup_is_still_in_it(deploy, s3, tmp_p
     old, backup = deploy("services").start(), tmp_path / "backup"
     (copy,) = old.admin.mark(picture(1))["copies"]
     marked = old.admin.download(copy)
-    old.admin.mark(picture(2), recipient=list(map(str, range(60))))
+    old.admin.mark(picture(2), recipient=list(map(str, range(25))))
 
     process = psutil.Process(old.spawn("backup", backup).pid)
     while not (backup / "files").exists():
