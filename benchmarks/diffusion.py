@@ -56,6 +56,8 @@ def main(views: list[np.ndarray]) -> None:
     print_row("Median (least)", "PSNR", "autoencoder", EDITS)
     for mode, measured in rows.items():
         print_row(mode, (f"{np.median(c):.1f} ({c.min():.1f})" for c in np.array(measured).T))
+    fast, diffusion = (np.median(measured, axis=0)[1] for measured in rows.values())
+    print(f"Ratio of median z after the autoencoder: {diffusion / fast:.3f}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ UNSELECTED = 0.3
 # The autoencoder's error density, in levels squared, below which a cleaner place gains no more.
 CLEAN_DENSITY = 80.0
 # How far power follows clarity. Much higher, and it gathers in too few places to outlast a crop.
-FOLLOWING = 1.6
+FOLLOWING = 1.25
 # The autoencoder all but drops the high band. It keeps this much of its share, for the serial.
 LEAST_BAND = 0.35
 
