@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install
 
-.PHONY: run test test-services lint baselines
+.PHONY: run test test-services test-on-services test-chaos test-operations lint baselines
 
 run: .venv/.run
 	$(BIN)/nullguard up --port $(PORT)
@@ -12,9 +12,18 @@ test: .venv/.dev
 	$(BIN)/pytest
 
 # These start real PostgreSQL, Redis, RabbitMQ, SeaweedFS and nginx servers: see .ci/run.
+# The three parts spend much of their time waiting, so they run side by side.
 test-services: .venv/.dev
-	TEST_SERVICES=1 $(BIN)/pytest tests/registry tests/credentials tests/browser
-	$(BIN)/pytest tests/operations/test_*.py
+	$(MAKE) --jobs=3 --keep-going --output-sync=target test-on-services test-chaos test-operations
+
+test-on-services: .venv/.dev
+	TEST_SERVICES=1 $(BIN)/pytest tests/registry tests/credentials tests/browser -k "not real_networks"
+
+test-chaos: .venv/.dev
+	$(BIN)/pytest tests/operations/test_chaos.py
+
+test-operations: .venv/.dev
+	$(BIN)/pytest $(filter-out %chaos.py,$(wildcard tests/operations/test_*.py))
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

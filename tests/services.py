@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-START_S = 180
+START_S = 400
 
 
 def free_ports(count):
@@ -170,6 +170,8 @@ class RabbitMQ(Service):
             "RABBITMQ_CONFIG_FILE": str(self.folder / "rabbitmq.conf"),
             "RABBITMQ_ENABLED_PLUGINS_FILE": str(self.folder / "plugins"),
             "RABBITMQ_MNESIA_BASE": str(self.folder / "data"),
+            # By default Erlang spins while it waits, which a busy machine cannot spare.
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "+S 1 +sbwt none +sbwtdcpu none +sbwtdio none",
             "RABBITMQ_LOG_BASE": str(self.folder),
             "RABBITMQ_DIST_PORT": str(self.other_ports[0]),
             "ERL_EPMD_PORT": str(self.other_ports[1]),

@@ -26,8 +26,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 from django.utils import timezone
 
-from registry.models import Allowance, Blob, Site, Worker
-from registry.services import audit, blobs, site, vault
+from registry.models import Allowance, Blob, Job, Site, Worker
+from registry.services import audit, blobs, leases, site, vault
 from registry.services.audit import Action
 from registry.services.database import OUTAGES, snapshot, writing
 from registry.services.errors import SetupError
@@ -99,6 +99,8 @@ def restore(source: Path, contents: Contents) -> list[str]:
             for statement in connection.ops.sequence_reset_sql(no_style(), _models()):
                 cursor.execute(statement)
         Site.objects.update(files_held_until=None)
+        for job in Job.objects.filter(status=Job.Status.RUNNING):
+            leases.put_back(job)
         audit.record(None, Action.BACKUP_RESTORED, made_at=contents.made_at)
     return lost
 

@@ -148,8 +148,14 @@ class Deployment:
         self.admin.api.patch(f"users/{user['id']}/", json={"role": "member"}).raise_for_status()
         return Person(user, key, token, api)
 
+    def expire_cut_off_uploads(self):
+        """An upload whose request was cut off is kept for half an hour: let that time pass."""
+        cut_off = "pending AND job_id IS NULL"
+        self.sql(f"UPDATE registry_blob SET expires_at = created_at WHERE {cut_off}")
+
     def require_no_orphans(self):
         """Every file has a row, and every row is a part of an asset, a copy or a lookup."""
+        eventually(lambda: not self.count("job", "finished_at IS NULL"))
         eventually(lambda: not self.count("blob", "pending"))
         uses = {
             "asset": ("original", "reference", "descriptors", "thumbnail"),

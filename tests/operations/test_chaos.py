@@ -62,10 +62,7 @@ class Load:
 
         found = self.pool.map(lambda copy: traced(self.admin, self.admin.download(copy)), copies)
         assert list(found) == [[copy["id"]] for copy in copies]
-        # An upload whose request was cut off is kept for half an hour: let that time pass.
-        registry.sql(
-            "UPDATE registry_blob SET expires_at = created_at WHERE pending AND job_id IS NULL"
-        )
+        registry.expire_cut_off_uploads()
         registry.require_no_orphans()
 
 

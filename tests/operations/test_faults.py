@@ -20,7 +20,7 @@ def error_of(job):
 
 def test_a_file_that_crashes_the_decoder_fails_its_own_job_and_no_other(deploy):
     registry = deploy("services").start(PYTHONPATH=HOSTILE)
-    admin, names = registry.admin, [f"desk {number}" for number in range(25)]
+    admin, names = registry.admin, [f"desk {number}" for number in range(80)]
     # The worker answers the lookup between two of this job's copies, and dies holding both.
     paused = admin.send("marks/", picture(1), headers=NO_WAIT, recipient=names)
     eventually(lambda: registry.count("job", "steps_done > 0"))

@@ -87,6 +87,7 @@ def test_backup_wipe_and_restore(deploy, tmp_path, source, target):
     move_admin(old, new.start())
 
     require_traced(new, published)
+    new.expire_cut_off_uploads()
     new.require_no_orphans()
 
 

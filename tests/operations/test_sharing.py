@@ -72,7 +72,7 @@ def broker(request):
 def test_lookups_are_not_starved_and_the_broker_may_be_restarted(deploy, broker):
     registry = deploy("services", **broker.variables).start()
     admin, pictures = registry.admin, [picture(seed) for seed in range(16)]
-    large = admin.send("marks/", pictures[0], headers=NO_WAIT, recipient=list(map(str, range(40))))
+    large = admin.send("marks/", pictures[0], headers=NO_WAIT, recipient=list(map(str, range(80))))
     eventually(lambda: registry.count("job", "steps_done > 0"))
 
     assert admin.lookup(pictures[1])["verdict"] == "no_match"

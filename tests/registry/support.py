@@ -26,10 +26,11 @@ OWN_STATE = {f"NULLGUARD_{name}": "" for name in ("DATABASE_URL", "BROKER_URL", 
 
 def eventually(condition):
     """The condition's first true value."""
-    deadline = time.monotonic() + PATIENCE_S
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "The condition never held."
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < PATIENCE_S, "The condition never held."
+        time.sleep(min(0.05 + waited / 20, 0.3))
     return value
 
 

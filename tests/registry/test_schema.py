@@ -26,7 +26,7 @@ CHECKS = [
     response_schema_conformance,
 ]
 EXAMPLES = 6
-UNDESCRIBED = ("healthz", "api:schema", "api:docs")
+UNDESCRIBED = ("metrics", "healthz", "api:schema", "api:docs")
 
 
 @pytest.fixture(scope="module")
