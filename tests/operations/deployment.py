@@ -154,15 +154,17 @@ class Deployment:
         self.sql(f"UPDATE registry_blob SET expires_at = created_at WHERE {cut_off}")
 
     def require_no_orphans(self):
-        """Every file has a row, and every row is a part of an asset, a copy or a lookup."""
+        """Every file has a row, and every row expires or is a part of an asset or a copy."""
         eventually(lambda: not self.count("job", "finished_at IS NULL"))
         eventually(lambda: not self.count("blob", "pending"))
         uses = {
             "asset": ("original", "reference", "descriptors", "thumbnail"),
             "copy": ("file", "manifest_store"),
         }
-        used = sum(
-            self.count(table, f"{use}_id IS NOT NULL") for table in uses for use in uses[table]
+        used = " UNION ".join(
+            f"SELECT {use}_id FROM registry_{table} WHERE {use}_id IS NOT NULL"
+            for table in uses
+            for use in uses[table]
         )
-        eventually(lambda: self.count("blob", "expires_at IS NULL") == used)
+        assert not self.count("blob", f"expires_at IS NULL AND id NOT IN ({used})")
         assert "files: ok" in self.output("doctor", "--deep")
