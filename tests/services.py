@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
@@ -26,7 +27,8 @@ def free_ports(count):
 
 
 def program(name, *folders):
-    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    places = [*folders, os.environ["PATH"], Path(sys.prefix, "tools", "bin")]
+    found = shutil.which(name, path=os.pathsep.join(map(str, places)))
     assert found, f"{name} is not installed. .ci/run shows what these tests need."
     return found
 

@@ -38,7 +38,8 @@ def test_a_job_whose_message_was_lost_still_runs(unsent):
 
 
 def test_a_lost_message_is_sent_again_even_if_no_worker_is_ever_idle(unsent):
-    lost, _ = unsent(), unsent(status="running", attempt=1, worker=Worker.objects.first().name)
+    (worker,) = (one for one in Worker.objects.all() if "lookups" in one.queues)
+    lost, _ = unsent(), unsent(status="running", attempt=1, worker=worker.name)
 
     Job.objects.filter(id=lost.id).update(due_at=timezone.now())
 

@@ -152,7 +152,7 @@ def test_an_admin_sees_the_queue_usage_and_audit_log(member, admin, new_picture)
     after = admin.get("site/usage/")
     assert (after["assets"] - before["assets"], after["copies"] - before["copies"]) == (1, 2)
     assert sum(d["marks"] for d in after["days"]) == sum(d["marks"] for d in before["days"]) + 1
-    assert len(admin.get("site/queue/")["workers"]) == 1
+    assert sum("marks" in one["queues"] for one in admin.get("site/queue/")["workers"]) == 1
     search = {"q": member.user.username, "action": "copy.marked"}
     exported = admin.api.get("audit/export/", params=search).content.decode("utf-8-sig")
     rows = list(csv.DictReader(io.StringIO(exported)))
