@@ -12,13 +12,13 @@ from watermark_engine.diffusion.basis import band_kernels
 from watermark_engine.diffusion.networks import Lpips
 from watermark_engine.evaluation.edits import PLAIN
 from watermark_engine.imaging.stamp import stamp
+from watermark_engine.marking.chips import chips_of
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare
 from watermark_engine.reading.geometry import TURNS
 from watermark_engine.reading.significance import project
-from watermark_engine.marking.chips import chips_of
 
 LPIPS = 0.005
 EDITS = ("jpeg", "noise", "blur")
@@ -49,7 +49,9 @@ def main(views: list[np.ndarray]) -> None:
             for _ in range(2):
                 scale *= (LPIPS / real(stamp(view, scale * field))) ** 0.5
             marked = stamp(view, scale * field)
-            residuals = (compare(view, PLAIN[e](marked, 0), TURNS[0], "cpu").residual for e in EDITS)
+            residuals = (
+                compare(view, PLAIN[e](marked, 0), TURNS[0], "cpu").residual for e in EDITS
+            )
             chips = chips_of(proof, "cpu").flatten()
             scores = [(project(r, shipped.mask, profile) @ chips).item() for r in residuals]
             rows[name].append((cv2.PSNR(view, marked), *scores))

@@ -43,7 +43,10 @@ def main(views: list[np.ndarray]) -> None:
 
     for view in views:
         (survey,) = load_backbone("cpu").survey([view], profile)
-        modes = {"fast": Fields.fast(view, profile, True), "diffusion": survey.fields(profile, True)}
+        modes = {
+            "fast": Fields.fast(view, profile, True),
+            "diffusion": survey.fields(profile, True),
+        }
         proof, budget = new_proof(rng), PRESETS[DEFAULT_PRESET].usual
         marks = {m: f.within(f.field(proof, 0, SERIAL_SECRET), budget)[0] for m, f in modes.items()}
         psnr = max(cv2.PSNR(view, stamp(view, field)) for field in marks.values())

@@ -60,7 +60,7 @@ def refine(
     steepness = (slope_x**2 + slope_y**2) * inner
     # Dividing by the neighbourhood spreads the points beyond the few strongest edges.
     merit = (steepness / np.sqrt(cv2.blur(steepness, (size // 8,) * 2).clip(0) + 1e-2)).ravel()
-    count = min(POINTS, np.count_nonzero(merit) // 2)
+    count = min(POINTS, int(np.count_nonzero(merit)) // 2)
     if count < 20:
         return placement
     chosen = np.argpartition(-merit, count)[:count]

@@ -26,6 +26,10 @@ SKETCH_SIZE = 32
 MASK_STEP = 1 / 100
 
 
+def _as_pairs(numbers: np.ndarray) -> np.ndarray:
+    return np.stack([numbers.real, numbers.imag], 1).astype(np.float32)
+
+
 @dataclass(frozen=True)
 class Descriptors:
     # The reference's height and width.
@@ -37,12 +41,11 @@ class Descriptors:
     digest: bytes
 
     def pack(self) -> bytes:
-        geometry = np.stack([self.features.places, self.features.frames], 1).astype(np.complex64)
-        arrays = {
+        arrays: dict[str, np.ndarray] = {
             "shape": np.array(self.shape, np.uint32),
             "sketch": self.sketch.round().clip(0, 255).astype(np.uint8),
-            "places": (geometry[:, :1].copy().view(np.float32)),
-            "frames": geometry[:, 1:].copy().view(np.float32).astype(np.float16),
+            "places": _as_pairs(self.features.places),
+            "frames": _as_pairs(self.features.frames).astype(np.float16),
             "codes": np.ascontiguousarray(self.features.codes),
             "mask": (self.mask.sqrt() / MASK_STEP).round().clamp(max=255).byte().cpu().numpy(),
             "digest": np.frombuffer(self.digest, np.uint8),

@@ -80,8 +80,8 @@ def detect(grey: np.ndarray, max_pixels: int, count: int) -> Features:
         nothing = np.empty(0, np.complex64)
         return Features(nothing, nothing, np.empty((0, CODE_BYTES), np.uint8))
     chosen = [keypoints[n] for n in _spread_out(keypoints, small.shape)[:count]]
-    chosen, descriptors = sift.compute(small, chosen)
-    x, y, size, angle = np.array([(*k.pt, k.size, k.angle) for k in chosen], np.float32).T
+    described, descriptors = sift.compute(small, chosen)
+    x, y, size, angle = np.array([(*k.pt, k.size, k.angle) for k in described], np.float32).T
     height, width = small.shape
     corner = extent(grey.shape)
     places = (x + 0.5) * corner.real / width + 1j * (y + 0.5) * corner.imag / height

@@ -35,7 +35,7 @@ def carry(placement: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def inside(points: np.ndarray) -> np.ndarray:
-    return ((points >= 0) & (points <= 1)).all(-1)
+    return np.logical_and.reduce((points >= 0) & (points <= 1), axis=-1)
 
 
 def lattice(size: int) -> np.ndarray:
