@@ -1,21 +1,27 @@
 from typing import Any
 
-from django.core.exceptions import ValidationError
-from rest_framework.exceptions import NotFound
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 
+from registry.paging import page_of
+
 
 class NewestFirst(CursorPagination):
-    """A cursor costs the same on any page, and new rows never shift the pages under a reader."""
+    """DRF's parameters and schema, on our own cursors: DRF's misplace rows with equal times."""
 
-    ordering = ("-created_at", "-id")
     page_size = 50
     page_size_query_param = "page_size"
     max_page_size = 500
 
-    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
-        try:
-            return super().paginate_queryset(queryset, request, view)
-        except (ValidationError, OverflowError):
-            raise NotFound(self.invalid_cursor_message) from None
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        page = page_of(request, queryset, size=self.get_page_size(request) or self.page_size)
+        self._next, self._previous = (
+            link and request.build_absolute_uri(link) for link in (page.next, page.previous)
+        )
+        return page.rows
+
+    def get_next_link(self) -> str | None:
+        return self._next
+
+    def get_previous_link(self) -> str | None:
+        return self._previous

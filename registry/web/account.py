@@ -9,11 +9,11 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
+from registry.paging import page_of
 from registry.services import invitations, keys, tokens, users
 from registry.services.visibility import find
 from registry.web.base import SignedIn, page, posted, shown_on
 from registry.web.forms import JoinForm, TokenForm
-from registry.web.paging import page_of
 
 
 @never_cache

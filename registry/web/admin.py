@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from registry.models import Invitation
+from registry.paging import page_of
 from registry.services import audit, health, invitations, keys, site, users
 from registry.services.errors import NotFound
 from registry.web.base import SignedIn, admin_page, posted, shown_on
@@ -20,7 +21,6 @@ from registry.web.forms import (
     UserFilters,
     UserForm,
 )
-from registry.web.paging import page_of
 
 KEY_CHANGES = {
     "rotate": (keys.rotate, "The key is retired, and a new one takes its place."),

@@ -8,11 +8,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from registry.models import Copy, Job
+from registry.paging import page_of
 from registry.services import answers, assets, comparisons, jobs, marking
 from registry.services.visibility import Sight, sight
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
 from registry.web.forms import ConsentForm, CopiesForm, Filters, LibraryFilters
-from registry.web.paging import page_of
 
 
 @page

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from registry.models import Job
+from registry.paging import page_of
 from registry.services import answers, jobs, lookups, reports
 from registry.services.answer_shapes import Sighting
 from registry.services.blobs import File
@@ -18,7 +19,6 @@ from registry.services.visibility import Viewer
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
 from registry.web.forms import SuspectForm
 from registry.web.outlines import shared_region
-from registry.web.paging import page_of
 
 # Each row loads its suspect's preview.
 HISTORY_PAGE_SIZE = 10

@@ -8,11 +8,11 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 
 from registry.models import Job, Key
+from registry.paging import page_of
 from registry.services import assets, jobs, keys
 from registry.services.errors import NotFound
 from registry.web.base import SignedIn, page
 from registry.web.forms import MarkForm, RecipientsForm
-from registry.web.paging import page_of
 from watermark_engine.presets import PRESETS
 
 

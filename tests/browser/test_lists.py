@@ -10,8 +10,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from registry.models import Copy, Job, Role
+from registry.paging import PAGE_SIZE
 from registry.services import assets, invitations, keys, tokens, users
-from registry.web.paging import PAGE_SIZE
 from tests.browser.support import client_for
 
 

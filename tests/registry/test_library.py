@@ -34,6 +34,23 @@ def test_the_library_is_searched_and_paged(member, admin, new_picture):
     assert ([asset["name"] for asset in last["results"]], last["next"]) == (["harbour.png"], None)
 
 
+def test_rows_with_equal_times_are_paged_both_ways(member):
+    for number in range(7):
+        member.api.post(
+            "tokens/", json={"name": str(number), "scopes": ["lookup"]}
+        ).raise_for_status()
+    tokens = member.user.tokens.all()
+    tokens.update(created_at=tokens[0].created_at)
+
+    pages = [member.get("tokens/", page_size=3)]
+    while pages[-1]["next"]:
+        pages.append(member.get(pages[-1]["next"]))
+
+    assert len({row["id"] for page in pages for row in page["results"]}) == tokens.count()
+    assert member.get(pages[2]["previous"])["results"] == pages[1]["results"]
+    assert member.get(pages[1]["previous"])["results"] == pages[0]["results"]
+
+
 def test_later_copies_keep_the_first_ones_declarations(member, new_picture):
     first = member.mark(new_picture(), ai="generated", ai_system="Painter", preset="robust")
     table = {"recipients_file": ("list.csv", "Name;Email\r\nMüller;m@example.com".encode("cp1252"))}
