@@ -23,6 +23,8 @@ def press(scope, name):
     """Click the button or the link with this name."""
     button, link = (scope.get_by_role(role, name=name, exact=True) for role in ("button", "link"))
     button.or_(link).click()
+    # A new page shows its heading before its scripts have run.
+    getattr(scope, "page", scope).wait_for_load_state()
 
 
 def fill(page, **by_label):

@@ -146,6 +146,18 @@ def test_a_picture_whose_answer_is_lost_is_retried_and_marked_once(visit, member
     assert member.user.jobs.count() == 2
 
 
+def test_pictures_chosen_before_the_script_arrives_are_kept(visit, member, new_picture):
+    page, held = visit(member, "/"), []
+    page.route("**/js/mark*.js", lambda route: held.append(route))
+    with page.expect_request("**/js/mark*.js"):
+        page.reload(wait_until="commit")
+    page.get_by_label("Choose pictures").set_input_files(file("early.png", new_picture()))
+
+    held[0].continue_()
+
+    expect_text(page, "1 picture chosen")
+
+
 def test_every_option_reaches_the_copy(visit, member, new_picture):
     keys.add(None, member.user, "Newer")
     page = visit(member, "/")

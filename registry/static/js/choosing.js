@@ -10,7 +10,10 @@ export function onFiles(input, take) {
   const isForeign = (event, data) =>
     isTyping(event, data) || (event.target.type === "file" && event.target !== input);
 
-  input.addEventListener("change", () => input.files.length && take([...input.files]));
+  const takeChosen = () => input.files.length && take([...input.files]);
+  input.addEventListener("change", takeChosen);
+  // Files may have been chosen before this script arrived. After Back, they were sent already.
+  if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward") takeChosen();
   addEventListener("paste", (event) => {
     if (!isTyping(event, event.clipboardData)) take([...event.clipboardData.files]);
   });
