@@ -1,6 +1,5 @@
 """Where each band of the mark goes. The mask depends on the picture alone, never on the chips."""
 
-import numpy as np
 import torch
 
 from watermark_engine import grid
@@ -16,7 +15,6 @@ LPIPS_PER_POWER = 0.009
 # The sensitivities at which the mask may fall to half. The upper one makes it favour texture even
 # when LPIPS is to spare; the lower keeps a floor in flat areas.
 KNEE_RANGE = (0.001, 0.05)
-METERED_KNEE_RANGE = (0.0003, 1.0)
 # Eyes see slow mottle in a sky that VGG does not, so the low band shies from where the middle
 # band would show, by this share of its sensitivity.
 MOTTLE = 0.15
@@ -36,13 +34,12 @@ def make_mask(
     sensitivity: torch.Tensor,
     blind: bool,
     side: int,
-    preference: torch.Tensor | None = None,
+    preference: torch.Tensor | float = 1,
 ) -> torch.Tensor:
     """Each band's amplitude in each cell, with a mean total power of one.
 
     `side` is the picture's shorter side in pixels, which limits the frequencies it can hold.
-    `preference` is a further factor on the power, by band and cell. It comes with a real meter, so
-    the mask may then spend all the LPIPS that there is.
+    `preference` is a further factor on the power, by band and cell.
     """
     cost = band_sensitivity(profile, sensitivity)
     shyness = grid.smooth(cost, SOFTNESS)
@@ -51,11 +48,8 @@ def make_mask(
     held = (profile.band_spectra * fits).sum((1, 2)) / profile.band_spectra.sum((1, 2))
     shares = cost.new_tensor(BLIND_BAND_SHARES if blind else BAND_SHARES) * held.square()
 
-    knee_range = KNEE_RANGE if preference is None else METERED_KNEE_RANGE
-    knees = cost.new_tensor(np.geomspace(*knee_range, 24))
-    powers = shares[:, None, None] / (1 + shyness / knees[:, None, None, None])
-    if preference is not None:
-        powers *= preference
+    knees = torch.logspace(*cost.new_tensor(KNEE_RANGE).log10(), 24, device=cost.device)
+    powers = preference * shares[:, None, None] / (1 + shyness / knees[:, None, None, None])
     powers /= powers.sum(1).mean((1, 2))[:, None, None, None]
     affordable = (powers * cost).sum(1).mean((1, 2)) <= LPIPS_PER_POWER
     return powers[max(int(affordable.sum()) - 1, 0)].sqrt()
