@@ -1,5 +1,6 @@
 """Where each band of the mark goes. The mask depends on the picture alone, never on the chips."""
 
+import numpy as np
 import torch
 
 from watermark_engine import grid
@@ -48,7 +49,7 @@ def make_mask(
     held = (profile.band_spectra * fits).sum((1, 2)) / profile.band_spectra.sum((1, 2))
     shares = cost.new_tensor(BLIND_BAND_SHARES if blind else BAND_SHARES) * held.square()
 
-    knees = torch.logspace(*cost.new_tensor(KNEE_RANGE).log10(), 24, device=cost.device)
+    knees = cost.new_tensor(np.geomspace(*KNEE_RANGE, 24))
     powers = preference * shares[:, None, None] / (1 + shyness / knees[:, None, None, None])
     powers /= powers.sum(1).mean((1, 2))[:, None, None, None]
     affordable = (powers * cost).sum(1).mean((1, 2)) <= LPIPS_PER_POWER
