@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 import torch
 
-from benchmarks.common import lpips_from, new_proof, on_pictures, print_row
+from benchmarks.common import lpips_from, on_pictures, print_row
 from watermark_engine.diffusion.basis import band_kernels
 from watermark_engine.diffusion.networks import Lpips
 from watermark_engine.evaluation.edits import PLAIN
 from watermark_engine.imaging.stamp import stamp
-from watermark_engine.marking.chips import chips_of
+from watermark_engine.marking.chips import chips_of, trial_proof
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import PROFILE
 from watermark_engine.profiles import load_profile
@@ -42,7 +42,7 @@ def main(views: list[np.ndarray]) -> None:
     lpips, rng, rows = Lpips(), np.random.default_rng(0), defaultdict(list)
     profiles = {name: replace(load_profile(PROFILE), kernels=k) for name, k in bases().items()}
     for view in views:
-        real, proof = lpips_from(lpips, view), new_proof(rng)
+        real, proof = lpips_from(lpips, view), trial_proof(rng)
         shipped = Fields.fast(view, load_profile(PROFILE), keep_reference=True)
         for name, profile in profiles.items():
             field, scale = replace(shipped, profile=profile).field(proof), 0.7

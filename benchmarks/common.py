@@ -10,9 +10,7 @@ import numpy as np
 from watermark_engine import grid
 from watermark_engine.diffusion.networks import Lpips
 from watermark_engine.imaging.decoding import decode
-from watermark_engine.presets import COPY_ID_BYTES, KEY_BYTES, PROFILE
 from watermark_engine.reading.descriptors import REFERENCE_PIXELS
-from watermark_engine.records import Proof
 
 SERIAL_SECRET = bytes(32)
 
@@ -31,10 +29,6 @@ def on_pictures(measure: Callable[[list[np.ndarray]], None]) -> click.Command:
         measure([decode(path.read_bytes()).view(REFERENCE_PIXELS) for path in paths])
 
     return command
-
-
-def new_proof(rng: np.random.Generator) -> Proof:
-    return Proof(rng.bytes(KEY_BYTES), rng.bytes(COPY_ID_BYTES), PROFILE)
 
 
 def lpips_from(lpips: Lpips, view: np.ndarray) -> Callable[[np.ndarray], float]:

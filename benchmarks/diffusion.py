@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 import torch
 
-from benchmarks.common import SERIAL_SECRET, new_proof, on_pictures, print_row
+from benchmarks.common import SERIAL_SECRET, on_pictures, print_row
 from watermark_engine import grid
 from watermark_engine.diffusion.networks import Autoencoder
 from watermark_engine.diffusion.survey import load_backbone
 from watermark_engine.evaluation.edits import PLAIN
 from watermark_engine.imaging.stamp import stamp
+from watermark_engine.marking.chips import trial_proof
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
@@ -47,7 +48,7 @@ def main(views: list[np.ndarray]) -> None:
             "fast": Fields.fast(view, profile, True),
             "diffusion": survey.fields(profile, True),
         }
-        proof, budget = new_proof(rng), PRESETS[DEFAULT_PRESET].usual
+        proof, budget = trial_proof(rng), PRESETS[DEFAULT_PRESET].usual
         marks = {m: f.within(f.field(proof, 0, SERIAL_SECRET), budget)[0] for m, f in modes.items()}
         psnr = max(cv2.PSNR(view, stamp(view, field)) for field in marks.values())
         for mode, field in marks.items():

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from benchmarks.common import SERIAL_SECRET, new_proof, on_pictures, print_row
+from benchmarks.common import SERIAL_SECRET, on_pictures, print_row
 from watermark_engine.evaluation.edits import PLAIN
 from watermark_engine.imaging.stamp import stamp
+from watermark_engine.marking.chips import trial_proof
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE, SERIAL_BITS
 from watermark_engine.profiles import load_profile
@@ -23,7 +24,7 @@ def main(views: list[np.ndarray]) -> None:
         for view in views:
             fields = Fields.fast(view, load_profile(PROFILE), keep_reference)
             serial = int(rng.integers(2**SERIAL_BITS))
-            field = fields.field(new_proof(rng), serial, SERIAL_SECRET)
+            field = fields.field(trial_proof(rng), serial, SERIAL_SECRET)
             field, _ = fields.within(field, PRESETS[DEFAULT_PRESET].budgets(keep_reference)[0])
             suspects = (PLAIN[edit](stamp(view, field), 0) for edit in EDITS)
             readings = (read_turned_serials(suspect, SERIAL_SECRET, "cpu") for suspect in suspects)

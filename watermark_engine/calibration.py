@@ -1,6 +1,5 @@
 """Checking a profile on an operator's own pictures, before any copy is made with it."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,14 +7,14 @@ import numpy as np
 from scipy.stats import binom
 
 from watermark_engine.imaging.stamp import stamp
+from watermark_engine.marking.chips import trial_proof
 from watermark_engine.marking.field import Fields
-from watermark_engine.presets import COPY_ID_BYTES, DEFAULT_PRESET, KEY_BYTES, PRESETS
+from watermark_engine.presets import DEFAULT_PRESET, PRESETS
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare
 from watermark_engine.reading.descriptors import decode_jpeg, encode_jpeg
 from watermark_engine.reading.geometry import TURNS
 from watermark_engine.reading.significance import log10_false_match, passes, z_scores
-from watermark_engine.records import Proof
 
 LEAST_PICTURES = 10
 WRONG_KEYS = 2000
@@ -37,10 +36,8 @@ class Calibration:
 
 def _scores(number: int, view: np.ndarray, device: str) -> np.ndarray:
     """The z of the right key, then of many wrong ones, after marking and recompressing."""
-    proofs = [
-        Proof(secrets.token_bytes(KEY_BYTES), secrets.token_bytes(COPY_ID_BYTES), number)
-        for _ in range(1 + WRONG_KEYS)
-    ]
+    rng = np.random.default_rng()
+    proofs = [trial_proof(rng, number) for _ in range(1 + WRONG_KEYS)]
     fields = Fields.fast(view, load_profile(number, device), keep_reference=True)
     field, _ = fields.within(fields.field(proofs[0]), PRESETS[DEFAULT_PRESET].usual)
     suspect = decode_jpeg(encode_jpeg(stamp(view, field), JPEG_QUALITY))

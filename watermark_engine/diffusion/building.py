@@ -16,11 +16,11 @@ from watermark_engine.diffusion.fitting import PARTS, Trial, fit_formula, measur
 from watermark_engine.diffusion.networks import Autoencoder, Lpips
 from watermark_engine.diffusion.samples import graphic, softened
 from watermark_engine.imaging.stamp import stamp
+from watermark_engine.marking.chips import trial_proof
 from watermark_engine.marking.field import Fields
 from watermark_engine.marking.visibility import Formula, appearance, octave_powers
-from watermark_engine.presets import COPY_ID_BYTES, DEFAULT_PRESET, KEY_BYTES, PRESETS
+from watermark_engine.presets import DEFAULT_PRESET, PRESETS
 from watermark_engine.profiles import Profile
-from watermark_engine.records import Proof
 
 # Wraps a stage's items, so that a caller can show progress.
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
@@ -38,7 +38,7 @@ def _mean_spectrum(gradients: Iterable[torch.Tensor]) -> torch.Tensor:
 
 def _trial(view: np.ndarray, profile: Profile, lpips: Lpips, rng: np.random.Generator) -> Trial:
     fields = Fields.fast(view, profile, keep_reference=rng.random() < 0.7)
-    field = fields.field(Proof(rng.bytes(KEY_BYTES), rng.bytes(COPY_ID_BYTES), profile.number))
+    field = fields.field(trial_proof(rng, profile.number))
     scaled, _ = fields.within(field, PRESETS[DEFAULT_PRESET].usual)
     before, after = (grid.canvas_of(v, profile.device) for v in (view, stamp(view, scaled)))
     layers = lpips.layer_maps(lpips.features(before[None]), after[None])

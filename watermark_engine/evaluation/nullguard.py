@@ -16,18 +16,14 @@ from watermark_engine.evaluation.method import (
 from watermark_engine.evaluation.settings import NotRun
 from watermark_engine.imaging.decoding import decode, decode_suspect
 from watermark_engine.imaging.formats import MAX_PIXELS, Delivery
+from watermark_engine.marking.chips import trial_proof
 from watermark_engine.marking.marker import Marker
 from watermark_engine.memory import MemoryCatalogue
-from watermark_engine.presets import COPY_ID_BYTES, KEY_BYTES, PRESETS, PROFILE, SERIAL_BITS
+from watermark_engine.presets import KEY_BYTES, PRESETS, SERIAL_BITS
 from watermark_engine.reading.lookup import gather, judge
 from watermark_engine.reading.significance import z_scores
-from watermark_engine.records import Proof
 
 ASSET = "picture"
-
-
-def _new_proof(rng: np.random.Generator) -> Proof:
-    return Proof(rng.bytes(KEY_BYTES), rng.bytes(COPY_ID_BYTES), PROFILE)
 
 
 class NullGuard(Method):
@@ -41,7 +37,7 @@ class NullGuard(Method):
         self._preset, self._keep_reference, self._device = preset, keep_reference, device
 
     def mark(self, pixels: np.ndarray, rng: np.random.Generator) -> Copy:
-        proof, secret = _new_proof(rng), rng.bytes(KEY_BYTES)
+        proof, secret = trial_proof(rng), rng.bytes(KEY_BYTES)
         serial = int(rng.integers(2**SERIAL_BITS)) if PRESETS[self._preset].carries_serial else None
         upload = decode(cv2.imencode(".png", pixels[..., ::-1])[1].tobytes())
         marker = Marker(
@@ -56,7 +52,7 @@ class NullGuard(Method):
             traces = gather(suspect, catalogue.index, catalogue, secret, (), self._device)
             if not traces:
                 return Reading(None, 1.0, np.empty(0), np.empty(0))
-            proofs = [proof, *(_new_proof(rng) for _ in range(WRONG_KEYS))]
+            proofs = [proof, *(trial_proof(rng) for _ in range(WRONG_KEYS))]
             # The first placement's alone: the best of several would no longer have a mean of zero.
             mask = traces[0].placed.candidate.descriptors.mask
             z = z_scores(traces[0].comparison.residual, mask, proofs)

@@ -7,12 +7,17 @@ import numpy as np
 import torch
 
 from watermark_engine.grid import CELLS
-from watermark_engine.presets import COPY_ID_BYTES, KEY_BYTES
+from watermark_engine.presets import COPY_ID_BYTES, KEY_BYTES, PROFILE
 from watermark_engine.records import Proof
 
 # Bands, latent channels, rows and columns.
 CHIP_SHAPE = (3, 4, CELLS, CELLS)
 CHIP_BYTES = math.prod(CHIP_SHAPE) // 8
+
+
+def trial_proof(rng: np.random.Generator, profile: int = PROFILE) -> Proof:
+    """A proof for measuring with. Its key is no secret, so it must never mark a real copy."""
+    return Proof(rng.bytes(KEY_BYTES), rng.bytes(COPY_ID_BYTES), profile)
 
 
 def packed_chips(proof: Proof) -> bytes:
