@@ -17,11 +17,12 @@ from watermark_engine.presets import COPY_ID_BYTES, DEFAULT_PRESET, KEY_BYTES, P
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare, compare_blind
 from watermark_engine.reading.descriptors import REFERENCE_PIXELS, make_record
+from watermark_engine.reading.entry import Entry
 from watermark_engine.reading.geometry import TURNS, turned
-from watermark_engine.reading.index import Framing, picture_of
-from watermark_engine.reading.lookup import SUSPECT_PIXELS
+from watermark_engine.reading.index import Framing
 from watermark_engine.reading.search import Search
 from watermark_engine.reading.significance import log10_false_match, passes, z_scores
+from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import Proof
 
 __all__ = ["Detection", "Marked", "Refusal", "detect", "mark", "new_key"]
@@ -111,6 +112,6 @@ def detect(
 def _placements(reference: np.ndarray, mask: torch.Tensor, view: np.ndarray) -> list[np.ndarray]:
     record, catalogue = make_record(reference, mask, keep_reference=True), MemoryCatalogue()
     catalogue.add_asset("original", record)
-    search = Search(view, catalogue.index, catalogue)
-    search.run([Framing(picture_of(record.descriptors), 0)])
+    search = Search(Suspect(view), catalogue.index, catalogue)
+    search.run([Framing(Entry.of(record.descriptors).picture, 0)])
     return [placed.placement for placed in search.found]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from watermark_engine.reading.entry import Entry
 from watermark_engine.reading.index import Index
 from watermark_engine.records import AssetRecord, Proof
 
@@ -16,7 +17,7 @@ class MemoryCatalogue:
 
     def add_asset(self, asset: str, record: AssetRecord) -> None:
         self._records[asset] = record
-        self.index.add(asset, record.descriptors)
+        self.index.add(asset, Entry.of(record.descriptors))
 
     def add_copy(self, asset: str, copy: str, proof: Proof, serial: int | None = None) -> None:
         self._proofs[asset][copy] = proof

@@ -3,7 +3,7 @@
 from registry.credentials.reading import read_credentials
 from registry.services import lookups, site
 from watermark_engine.imaging.decoding import decode_suspect
-from watermark_engine.reading.lookup import SUSPECT_PIXELS
+from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from workers import previews, search
 from workers.attempt import Attempt
 
@@ -11,10 +11,11 @@ from workers.attempt import Attempt
 def run(attempt: Attempt) -> None:
     job = attempt.job
     data = attempt.upload()
-    suspect = decode_suspect(data, SUSPECT_PIXELS)
+    view = decode_suspect(data, SUSPECT_PIXELS)
     credentials = read_credentials(data, site.trust())
-    finding, unchecked = search.find(suspect, credentials, attempt.device)
+    suspect = Suspect(view, site.serial_secret(), attempt.device)
+    finding, unchecked = search.find(suspect, credentials)
     preview = None
     if lookups.keeps_suspect(job):
-        preview = attempt.store(previews.jpeg(suspect, previews.SUSPECT_PREVIEW_PIXELS))
+        preview = attempt.store(previews.jpeg(view, previews.SUSPECT_PREVIEW_PIXELS))
     lookups.record(job, finding, unchecked, credentials, preview)

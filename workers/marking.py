@@ -14,7 +14,9 @@ from registry.services.marking import Options
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS
-from watermark_engine.reading.descriptors import REFERENCE_PIXELS
+from watermark_engine.reading.descriptors import REFERENCE_PIXELS, Descriptors
+from watermark_engine.reading.entry import Entry
+from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Proof
 from workers import diffusion, previews, search
 from workers.attempt import Attempt
@@ -63,13 +65,16 @@ def run(attempt: Attempt) -> None:
         registration.record_later_copies(job, asset, copies)
         return
 
-    parents = search.parents(view, signer.parent, job.sha256, attempt.device)
+    features = Descriptors.unpack(marker.record.descriptors).features
+    as_suspect = Suspect(view, site.serial_secret(), attempt.device, features)
+    parents = search.parents(as_suspect, signer.parent, job.sha256)
     asset.descriptors = attempt.store(marker.record.descriptors)
     if marker.record.reference is not None:
         asset.original = job.upload
         asset.reference = attempt.store(marker.record.reference)
         asset.thumbnail = attempt.store(previews.jpeg(view, previews.THUMBNAIL_PIXELS))
-    registration.record_asset(job, asset, parents, copies)
+    entry = Entry.of(marker.record.descriptors).pack()
+    registration.record_asset(job, asset, entry, parents, copies)
 
 
 def _make_copies(

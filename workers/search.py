@@ -1,15 +1,14 @@
 """This worker's search of the registry, for lookups and for an upload's parents."""
 
-import numpy as np
-
 from registry.credentials.manifests import Credentials
-from registry.models import Asset, Copy
-from registry.services import blobs, catalogue, registration, site
+from registry.models import Copy
+from registry.services import catalogue, entries, registration
 from registry.services.errors import Gone
 from watermark_engine.evidence import Finding
+from watermark_engine.reading.entry import Entry
 from watermark_engine.reading.index import Index
 from watermark_engine.reading.lookup import look_up
-from watermark_engine.reading.serials import serials_in
+from watermark_engine.reading.suspect import Suspect
 
 
 class IndexCache:
@@ -22,47 +21,45 @@ class IndexCache:
         self.damaged: set[str] = set()
 
     def current(self) -> Index:
-        for asset in Asset.objects.filter(id__in=self.damaged).select_related("descriptors"):
-            self._update(asset)
-        for asset in catalogue.changes_since(self.revision):
-            self._update(asset)
-            self.revision = asset.revision
+        for asset in list(self.damaged):
+            self._remake(asset)
+        for asset, revision, stored in entries.changed_since(self.revision):
+            if stored and (entry := Entry.unpack(stored)):
+                self.index.add(asset, entry)
+            else:
+                self._remake(asset)
+            self.revision = revision
         return self.index
 
-    def _update(self, asset: Asset) -> None:
-        id = str(asset.id)
+    def _remake(self, asset: str) -> None:
+        """For an asset with no usable entry: a deleted one, or one indexed by another release."""
         try:
-            with catalogue.noting_damage(id, self.damaged):
-                self.index.add(id, blobs.read(None if asset.deleted_at else asset.descriptors))
+            with catalogue.noting_damage(asset, self.damaged):
+                entry = Entry.of(catalogue.descriptors_of(asset))
+                entries.store(asset, entry.pack())
+                self.index.add(asset, entry)
         except Gone:
-            self.index.remove(id)
-            self.damaged.discard(id)
+            self.index.remove(asset)
+            self.damaged.discard(asset)
 
 
 cache = IndexCache()
 
 
-def find(view: np.ndarray, credentials: Credentials, device: str) -> tuple[Finding, set[str]]:
+def find(suspect: Suspect, credentials: Credentials) -> tuple[Finding, set[str]]:
     """What was found, and the assets that could not be checked."""
-    rows = catalogue.Catalogue()
-    finding = look_up(
-        view,
-        cache.current(),
-        rows,
-        serial_secret=site.serial_secret(),
-        named=catalogue.assets_named_by(credentials.binding),
-        device=device,
-    )
+    rows, named = catalogue.Catalogue(), catalogue.assets_named_by(credentials.binding)
+    finding = look_up(suspect, cache.current(), rows, named)
     return finding, cache.damaged | rows.damaged
 
 
-def parents(view: np.ndarray, credentials: Credentials, sha256: str, device: str) -> list[Copy]:
+def parents(upload: Suspect, credentials: Credentials, sha256: str) -> list[Copy]:
     """The copies that an upload already is. Only a serial or a manifest can name a deleted one."""
     if (known := registration.parents_of_same_upload(sha256)) is not None:
         return known
-    finding, _ = find(view, credentials, device)
+    finding, _ = find(upload, credentials)
     return registration.parents(
         [match.copy for match in finding.matches],
-        serials_in(view, site.serial_secret(), device=device),
+        upload.clear_serials,
         credentials.binding if credentials.signed_here else None,
     )

@@ -1,4 +1,4 @@
-from registry.models.assets import Asset, Copy
+from registry.models.assets import Asset, Copy, IndexEntry
 from registry.models.audit import AuditEvent, Checkpoint
 from registry.models.blobs import Blob
 from registry.models.jobs import Job, Tally, Worker
@@ -14,6 +14,7 @@ __all__ = [
     "Certificate",
     "Checkpoint",
     "Copy",
+    "IndexEntry",
     "Invitation",
     "Job",
     "Key",

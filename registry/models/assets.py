@@ -39,6 +39,15 @@ class Asset(Record):
         return self.deleted_at is None and (self.listed or self.owner.list_all)
 
 
+class IndexEntry(models.Model):
+    """An asset as the workers' search index holds it. It can be made again from the descriptors."""
+
+    asset = models.OneToOneField(
+        Asset, models.CASCADE, primary_key=True, related_name="index_entry"
+    )
+    sealed = models.BinaryField()
+
+
 class Copy(Record):
     """One marked, signed file. Its id, with the key, gives its chips."""
 

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from registry.models import Asset, Copy, Job, User
+from registry.models import Asset, Copy, IndexEntry, Job, User
 from registry.services import audit, blobs, site, text
 from registry.services.audit import Action
 from registry.services.database import writing
@@ -108,6 +108,7 @@ def delete(actor: User, asset: Asset) -> None:
     for file, manifest in asset.copies.values_list("file", "manifest_store"):
         files += [file, manifest]
     blobs.discard([*files, *_comparison_pictures(asset)])
+    IndexEntry.objects.filter(asset=asset).delete()
     asset.copies.update(recipient="", sha256="", manifest_summary={}, notes=[])
     asset.jobs.update(name="", sha256="", idempotency_key="", fingerprint="")
     Asset.objects.filter(id=asset.id).update(

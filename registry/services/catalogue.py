@@ -60,7 +60,6 @@ def assets_named_by(binding: str | None) -> list[str]:
     return [str(asset) for asset in copies.values_list("asset", flat=True)]
 
 
-def changes_since(revision: int) -> Iterator[Asset]:
-    """Assets registered or deleted after that revision, in order."""
-    changed = Asset.objects.filter(revision__gt=revision).select_related("descriptors")
-    return changed.order_by("revision").iterator()
+def descriptors_of(asset: str) -> bytes:
+    row = Asset.objects.select_related("descriptors").get(id=asset)
+    return blobs.read(None if row.deleted_at else row.descriptors)

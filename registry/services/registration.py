@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from registry.models import Asset, Copy, Job, Key
-from registry.services import audit, blobs, keys, leases, site
+from registry.services import audit, blobs, entries, keys, leases, site
 from registry.services.audit import Action
 from registry.services.errors import Gone
 from watermark_engine.presets import SERIAL_BITS
@@ -33,12 +33,15 @@ def parents_of_same_upload(sha256: str) -> list[Copy] | None:
     return list(twin.parents.all()) if twin else None
 
 
-def record_asset(job: Job, asset: Asset, parents: Sequence[Copy], copies: Sequence[Copy]) -> None:
+def record_asset(
+    job: Job, asset: Asset, entry: bytes, parents: Sequence[Copy], copies: Sequence[Copy]
+) -> None:
     with leases.succeeding(job, asset=asset, upload=None, request={}):
         asset.created_at, asset.revision = timezone.now(), site.next_revision()
         asset.save(force_insert=True)
         asset.parents.set(parents)
         blobs.keep([asset.descriptors_id, asset.reference_id, asset.thumbnail_id])
+        entries.store(str(asset.id), entry)
         if asset.original_id is None:
             blobs.discard([job.upload_id])
         if asset.listed:

@@ -10,7 +10,8 @@ from watermark_engine.imaging.formats import Delivery
 from watermark_engine.marking.marker import Marker
 from watermark_engine.memory import MemoryCatalogue
 from watermark_engine.presets import PRESETS, PROFILE
-from watermark_engine.reading.lookup import SUSPECT_PIXELS, look_up
+from watermark_engine.reading.lookup import look_up
+from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import Proof
 
 SERIAL_SECRET = bytes(range(32))
@@ -57,9 +58,9 @@ class Desk:
             made.append(decode_suspect(marker.mark(proof, serial).rendition.data, SUSPECT_PIXELS))
         return made
 
-    def look_up(self, pixels, **options):
-        view = np.ascontiguousarray(pixels)
-        return look_up(view, self.catalogue.index, self.catalogue, SERIAL_SECRET, **options)
+    def look_up(self, pixels, named=(), device="cpu"):
+        suspect = Suspect(np.ascontiguousarray(pixels), SERIAL_SECRET, device)
+        return look_up(suspect, self.catalogue.index, self.catalogue, named)
 
     def names(self, pixels):
         return {match.copy for match in self.look_up(pixels).matches}

@@ -15,7 +15,8 @@ from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS
 from watermark_engine.reading.descriptors import Descriptors
 from watermark_engine.reading.geometry import TURNS
-from watermark_engine.reading.serials import read_turned_serials, serials_in
+from watermark_engine.reading.serials import read_turned_serials
+from watermark_engine.reading.suspect import Suspect
 
 KEY = bytes(range(32))
 PICTURES = {
@@ -94,9 +95,9 @@ def test_the_serial_is_read_with_no_reference(keep_reference):
     desk = Desk()
     (copy,) = desk.mark("asset", photo(5, 700, 500), keep_reference=keep_reference)
     serial = desk.serials["asset/0"]
-    assert serials_in(copy, SERIAL_SECRET)[0] == serial
-    assert serial not in serials_in(copy, b"another registry")
-    assert not serials_in(photo(5, 700, 500), SERIAL_SECRET)
+    assert Suspect(copy, SERIAL_SECRET).clear_serials[0] == serial
+    assert serial not in Suspect(copy, b"another registry").clear_serials
+    assert not Suspect(photo(5, 700, 500), SERIAL_SECRET).clear_serials
 
     suspect = np.ascontiguousarray(np.rot90(jpeg(resized(copy, 560, 400))))
     (reading,) = (

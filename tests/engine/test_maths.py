@@ -11,12 +11,19 @@ from tests.pictures import photo
 from watermark_engine import grid
 from watermark_engine.imaging.stamp import LUMA, stamp
 from watermark_engine.marking.chips import CHIP_SHAPE
-from watermark_engine.marking.serial import SYMBOLS, VALUES, spell, symbol_plane, symbol_scores
+from watermark_engine.marking.serial import (
+    SYMBOLS,
+    VALUES,
+    cosine_spectrum,
+    spell,
+    symbol_plane,
+    symbol_scores,
+)
 from watermark_engine.presets import PROFILE
 from watermark_engine.profiles import STRIDE, load_profile
 from watermark_engine.reading import align
 from watermark_engine.reading.features import detect, extent, grey_of
-from watermark_engine.reading.geometry import TURNS, distance, turned, warp
+from watermark_engine.reading.geometry import TURNS, distance, turned, turned_cosines, warp
 
 quick = settings(max_examples=10, deadline=None, derandomize=True)
 seeds = st.integers(0, 2**31)
@@ -71,7 +78,8 @@ def test_a_slope_has_no_fine_detail_once_its_edges_are_freed():
 @given(seeds, st.binary(min_size=1, max_size=32))
 def test_symbol_scores_undo_symbol_planes(seed, secret):
     amounts = noise(seed, SYMBOLS, VALUES)
-    assert torch.allclose(symbol_scores(symbol_plane(amounts, secret), secret), amounts, atol=1e-4)
+    spectrum = cosine_spectrum(symbol_plane(amounts, secret))
+    assert torch.allclose(symbol_scores(spectrum, secret), amounts, atol=1e-4)
 
 
 @quick
@@ -97,6 +105,13 @@ def test_stamping_adds_the_field_to_the_luma(seed, depth):
 def test_turning_agrees_with_warping(turn):
     square = noise(0, 32, 32)
     assert turned(square, turn).numpy() == pytest.approx(warp(square.numpy(), turn, 32), abs=1e-3)
+
+
+@pytest.mark.parametrize("turn", TURNS)
+def test_turning_a_spectrum_agrees_with_turning_its_plane(turn):
+    plane = noise(0, grid.GRID, grid.GRID)
+    expected = cosine_spectrum(turned(plane, turn))
+    assert torch.allclose(turned_cosines(cosine_spectrum(plane), turn), expected, atol=1e-3)
 
 
 def test_mirrored_features_are_those_of_the_mirrored_picture():

@@ -11,8 +11,9 @@ from watermark_engine.imaging.decoding import decode_suspect
 from watermark_engine.marking.chips import packed_chips
 from watermark_engine.memory import MemoryCatalogue
 from watermark_engine.presets import PROFILE
-from watermark_engine.reading.lookup import SUSPECT_PIXELS, look_up
+from watermark_engine.reading.lookup import look_up
 from watermark_engine.reading.serials import read_turned_serials
+from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import AssetRecord, Proof
 
 PROFILES = range(1, PROFILE + 1)
@@ -43,10 +44,10 @@ def test_a_pinned_copy_is_still_read(path, copy, proof, secret):
     catalogue.add_asset("asset", record)
     catalogue.add_copy("asset", "copy", proof)
     view = decode_suspect(path.read_bytes(), SUSPECT_PIXELS)
-    (whole,) = look_up(view, catalogue.index, catalogue, secret).matches
+    (whole,) = look_up(Suspect(view, secret), catalogue.index, catalogue).matches
     assert whole.z > 0.9 * copy["z"]
     # A crop is found only through the stored features.
-    assert look_up(view[50:, 70:].copy(), catalogue.index, catalogue, secret).matches
+    assert look_up(Suspect(view[50:, 70:].copy(), secret), catalogue.index, catalogue).matches
     if copy["serial"] is not None:
         assert read_turned_serials(view, secret, "cpu")[0].serial == copy["serial"]
 

@@ -22,6 +22,7 @@ from watermark_engine.memory import MemoryCatalogue
 from watermark_engine.presets import KEY_BYTES, PRESETS, SERIAL_BITS
 from watermark_engine.reading.lookup import gather, judge
 from watermark_engine.reading.significance import z_scores
+from watermark_engine.reading.suspect import Suspect
 
 ASSET = "picture"
 
@@ -49,7 +50,7 @@ class NullGuard(Method):
         catalogue.add_copy(ASSET, "0", proof, serial)
 
         def read(suspect: np.ndarray) -> Reading:
-            traces = gather(suspect, catalogue.index, catalogue, secret, (), self._device)
+            traces = gather(Suspect(suspect, secret, self._device), catalogue.index, catalogue, ())
             if not traces:
                 return Reading(None, 1.0, np.empty(0), np.empty(0))
             proofs = [proof, *(trial_proof(rng) for _ in range(WRONG_KEYS))]

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import torch
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from watermark_engine.grid import CELLS
 from watermark_engine.presets import COPY_ID_BYTES, KEY_BYTES, PROFILE
@@ -13,6 +14,7 @@ from watermark_engine.records import Proof
 # Bands, latent channels, rows and columns.
 CHIP_SHAPE = (3, 4, CELLS, CELLS)
 CHIP_BYTES = math.prod(CHIP_SHAPE) // 8
+_FIRST_COUNTER, _ZEROS = modes.CTR(bytes(16)), bytes(CHIP_BYTES)
 
 
 def trial_proof(rng: np.random.Generator, profile: int = PROFILE) -> Proof:
@@ -25,13 +27,11 @@ def packed_chips(proof: Proof) -> bytes:
     if len(proof.key) != KEY_BYTES or len(proof.copy_id) != COPY_ID_BYTES:
         raise ValueError(f"A key has {KEY_BYTES} bytes and a copy id has {COPY_ID_BYTES}.")
     message = b"nullguard/chips" + proof.profile.to_bytes(4, "big") + proof.key + proof.copy_id
-    return hashlib.shake_256(message).digest(CHIP_BYTES)
-
-
-def unpacked(packed: bytes, device: str | torch.device) -> torch.Tensor:
-    """Bits as floats, zero or one."""
-    return torch.from_numpy(np.unpackbits(np.frombuffer(packed, np.uint8))).to(device).float()
+    # AES gives the stream several times faster than SHAKE would, which tells with many copies.
+    cipher = Cipher(algorithms.AES(hashlib.shake_256(message).digest(32)), _FIRST_COUNTER)
+    return cipher.encryptor().update(_ZEROS)
 
 
 def chips_of(proof: Proof, device: str | torch.device) -> torch.Tensor:
-    return unpacked(packed_chips(proof), device).reshape(CHIP_SHAPE) * 2 - 1
+    bits = np.unpackbits(np.frombuffer(packed_chips(proof), np.uint8))
+    return torch.from_numpy(bits).to(device).float().reshape(CHIP_SHAPE) * 2 - 1

@@ -9,7 +9,14 @@ import torch
 from watermark_engine import grid
 from watermark_engine.marking.chips import chips_of
 from watermark_engine.marking.mask import make_mask
-from watermark_engine.marking.serial import SYMBOLS, VALUES, spell, symbol_plane, symbol_scores
+from watermark_engine.marking.serial import (
+    SYMBOLS,
+    VALUES,
+    cosine_spectrum,
+    spell,
+    symbol_plane,
+    symbol_scores,
+)
 from watermark_engine.marking.strength import Estimate, Meter, strongest
 from watermark_engine.presets import Budget
 from watermark_engine.profiles import Profile
@@ -49,8 +56,8 @@ class Fields:
             raise ValueError(f"These fields are of profile {self.profile.number}.")
         bands = self.profile.lift(chips_of(proof, self.profile.device))
         if serial is not None:
-            detail, serial_gain = self._host
-            amounts = spell(serial, symbol_scores(detail, serial_secret) / serial_gain)
+            spectrum, serial_gain = self._host
+            amounts = spell(serial, symbol_scores(spectrum, serial_secret) / serial_gain)
             bands[-1] *= (1 - self._serial_share) ** 0.5
             bands[-1] += symbol_plane(amounts, serial_secret) * grid.GRID * self._serial_share**0.5
         return self._masked(bands)
@@ -78,4 +85,4 @@ class Fields:
         bands[-1] = trial * grid.GRID * self._serial_share**0.5 * USUAL_SCALE
         detail = whitened(self.canvas)
         moved = whitened(self.canvas + self._masked(bands)) - detail
-        return detail, max((moved * trial).sum().item(), 1e-6)
+        return cosine_spectrum(detail), max((moved * trial).sum().item(), 1e-6)

@@ -40,12 +40,16 @@ def _carriers(secret: bytes, device: torch.device) -> tuple[torch.Tensor, torch.
     return torch.tensor(usable[order]).to(device), torch.tensor(weights).float().to(device)
 
 
-def symbol_scores(planes: torch.Tensor, secret: bytes) -> torch.Tensor:
-    """How much each grid plane holds of each value of each symbol: (..., SYMBOLS, VALUES)."""
-    cosines, codes = _transforms(planes.device)
-    places, weights = _carriers(secret, planes.device)
-    coefficients = (cosines @ planes @ cosines.T).flatten(-2)
-    carried = coefficients.index_select(-1, places.flatten()).unflatten(-1, places.shape)
+def cosine_spectrum(planes: torch.Tensor) -> torch.Tensor:
+    cosines, _ = _transforms(planes.device)
+    return cosines @ planes @ cosines.T
+
+
+def symbol_scores(spectra: torch.Tensor, secret: bytes) -> torch.Tensor:
+    """How much cosine spectra hold of each value of each symbol: (..., SYMBOLS, VALUES)."""
+    _, codes = _transforms(spectra.device)
+    places, weights = _carriers(secret, spectra.device)
+    carried = spectra.flatten(-2).index_select(-1, places.flatten()).unflatten(-1, places.shape)
     return (carried * weights).sum(-1) @ codes
 
 

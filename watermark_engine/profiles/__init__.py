@@ -36,6 +36,13 @@ class Profile:
         return torch.fft.rfft2(padded.roll((-size // 2, -size // 2), (-2, -1)))
 
     @cached_property
+    def _transposed_spectra(self) -> torch.Tensor:
+        spectra = self._spectra.conj() / STRIDE**2
+        # These columns stand for their mirror images too.
+        spectra[..., 1:-1] *= 2
+        return spectra
+
+    @cached_property
     def band_spectra(self) -> torch.Tensor:
         """Each band's power at each frequency, for a band whose power in all is one."""
         return self._spectra.abs().square().sum(1) / STRIDE**2
@@ -50,8 +57,12 @@ class Profile:
 
     def project(self, fields: torch.Tensor) -> torch.Tensor:
         """The transpose of `lift`: how much one field per band agrees with each chip."""
-        responses = torch.fft.irfft2(torch.fft.rfft2(fields)[:, None] * self._spectra.conj())
-        return responses[..., ::STRIDE, ::STRIDE]
+        # Keeping every fourth point of a plane is folding its spectrum, which is far cheaper.
+        spectra = torch.fft.rfft2(fields)[:, None] * self._transposed_spectra
+        rows = spectra.unflatten(-2, (STRIDE, grid.CELLS)).sum(-3)
+        folded = rows[..., :-1].unflatten(-1, (STRIDE // 2, grid.CELLS)).sum(-2)
+        folded[..., 0] += rows[..., -1]
+        return torch.fft.ifft2(folded).real
 
     def pack(self) -> bytes:
         large = {name: getattr(self, name).half() for name in ("kernels", "decoder_lift", "merit")}

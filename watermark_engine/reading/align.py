@@ -125,7 +125,9 @@ class Likeness:
         if not len(large):
             return None
         part = np.zeros_like(self._weight)
-        hull = cv2.convexHull(np.argwhere(np.isin(labels, large))[:, ::-1].astype(np.int32))
+        patches = np.isin(labels, large).astype(np.uint8)
+        outlines, _ = cv2.findContours(patches, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        hull = cv2.convexHull(np.concatenate(outlines))
         cv2.fillConvexPoly(part, hull, (1,))
         is_little = np.vdot(self._weight, part) < 0.8 * self._weight.sum()
         return part if is_little and self.score(1 - part, chance=0) < 0.25 else None

@@ -15,7 +15,7 @@ from watermark_engine.records import AssetRecord
 VERSION = b"\x01"
 REFERENCE_PIXELS = grid.CANVAS**2
 # The best of these qualities that fits is used. Below 90 the reference's own noise starts to count.
-REFERENCE_QUALITIES = (92, 85, 75, 60)
+REFERENCE_QUALITIES = (92, 85, 75, 60, 40, 20, 5)
 REFERENCE_BYTES = 105_000
 # More pixels and features find smaller crops, at more time and space per asset.
 FEATURE_PIXELS = 362**2

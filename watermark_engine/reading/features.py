@@ -1,16 +1,16 @@
-"""Local features: SIFT keypoints with binary codes.
+"""Local features: blobs with binary codes.
 
 Places and sizes are complex numbers, in units that give the whole picture an area of one.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from watermark_engine import grid
+from watermark_engine.reading.keypoints import ScaleSpace
 
 CODE_BYTES = 32
 # A code marks the descriptor's entries above these ranks, so its first half can stand alone.
@@ -58,36 +58,35 @@ def _even_contrast(grey: np.ndarray) -> np.ndarray:
     detail = grey - local_mean(grey)
     floor = min(CONTRAST_FLOOR, 0.2 * float(detail.std()) + 0.5)
     evened = detail / np.sqrt(local_mean(detail * detail) + floor**2)
-    return (128 + 127 * np.tanh(evened / 3)).astype(np.uint8)
+    return 127 * np.tanh(evened / 3)
 
 
-def _spread_out(keypoints: Sequence[cv2.KeyPoint], shape: tuple[int, ...]) -> np.ndarray:
-    """An order that takes each tile's best keypoint, then each tile's second best, and so on."""
-    x, y, size, response = np.array([(*k.pt, k.size, k.response) for k in keypoints]).T
-    tile = (y * TILES // shape[0]) * TILES + x * TILES // shape[1]
+def _spread_out(blobs: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Each tile's best blob, then each tile's second best, and so on."""
+    places = blobs["place"]
+    tile = (places.imag * TILES // shape[0]) * TILES + places.real * TILES // shape[1]
     # Larger features outlast blur and shrinking, so they rank higher.
-    by_tile = np.lexsort((-response * np.sqrt(size), tile))
-    rank_in_tile = np.arange(len(x)) - np.searchsorted(tile[by_tile], tile[by_tile])
-    return by_tile[np.argsort(rank_in_tile, kind="stable")]
+    by_tile = np.lexsort((-blobs["response"] * np.sqrt(blobs["scale"]), tile))
+    rank_in_tile = np.arange(len(blobs)) - np.searchsorted(tile[by_tile], tile[by_tile])
+    return blobs[by_tile[np.argsort(rank_in_tile, kind="stable")]]
 
 
 def detect(grey: np.ndarray, max_pixels: int, count: int) -> Features:
     """Up to `count` features of a float grey picture, the most useful first."""
     small = _even_contrast(grid.shrink(grey, max_pixels))
-    sift = cv2.SIFT.create(0, 3, 0.03, 15, 1.6, True)
-    keypoints = sift.detect(small)
-    if not keypoints:
+    space = ScaleSpace(small)
+    if not len(space.blobs):
         nothing = np.empty(0, np.complex64)
         return Features(nothing, nothing, np.empty((0, CODE_BYTES), np.uint8))
-    chosen = [keypoints[n] for n in _spread_out(keypoints, small.shape)[:count]]
-    described, descriptors = sift.compute(small, chosen)
-    x, y, size, angle = np.array([(*k.pt, k.size, k.angle) for k in described], np.float32).T
+    best = _spread_out(space.blobs, small.shape)[:count]
+    blobs, directions = (found[:count] for found in space.directed(best))
+    descriptors = space.describe(blobs, directions)
     height, width = small.shape
-    corner = extent(grey.shape)
-    places = (x + 0.5) * corner.real / width + 1j * (y + 0.5) * corner.imag / height
-    frames = size * np.exp(1j * np.radians(angle)) / math.sqrt(small.size)
+    corner, centres = extent(grey.shape), blobs["place"] + (0.5 + 0.5j)
+    places = centres.real * corner.real / width + 1j * centres.imag * corner.imag / height
+    frames = 2 * blobs["scale"] * directions / math.sqrt(small.size)
     thresholds = np.sort(descriptors, axis=1)[:, CODE_RANKS]
-    bits = (descriptors[:, None] > thresholds[..., None]).reshape(len(x), -1)
+    bits = (descriptors[:, None] > thresholds[..., None]).reshape(len(blobs), -1)
     return Features(places, frames, np.packbits(bits, axis=1))
 
 

@@ -4,6 +4,7 @@ Both pictures run from 0 to 1 in x and y, edge to edge, whatever their size.
 """
 
 import math
+from functools import cache
 
 import cv2
 import numpy as np
@@ -29,6 +30,15 @@ def turned(squares: torch.Tensor, turn: np.ndarray) -> torch.Tensor:
     return upright.flip([axis for axis, step in ((-2, down), (-1, across)) if step < 0])
 
 
+def turned_cosines(spectrum: torch.Tensor, turn: np.ndarray) -> torch.Tensor:
+    """What `turned` does to a plane, done to its cosine spectrum: a flip negates the odd waves."""
+    upright = (spectrum if turn[0, 0] else spectrum.mT).clone()
+    across, down = turn[:2, :2].sum(0)
+    upright[1::2] *= down
+    upright[:, 1::2] *= across
+    return upright
+
+
 def carry(placement: np.ndarray, points: np.ndarray) -> np.ndarray:
     moved = points @ placement[:, :2].T + placement[:, 2]
     return moved[..., :2] / moved[..., 2:]
@@ -38,6 +48,7 @@ def inside(points: np.ndarray) -> np.ndarray:
     return np.logical_and.reduce((points >= 0) & (points <= 1), axis=-1)
 
 
+@cache
 def lattice(size: int) -> np.ndarray:
     """The centres of size x size equal cells, as (y, x, 2) points."""
     centres = (np.arange(size) + 0.5) / size

@@ -1,28 +1,40 @@
 """Finding the registered pictures that a suspect may show."""
 
-import hashlib
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-import cv2
 import faiss
 import numpy as np
 import torch
 
-from watermark_engine.reading.descriptors import Descriptors
+from watermark_engine.reading.entry import (
+    FRAME_FREQUENCIES,
+    SIGNATURE_BYTES,
+    Entry,
+    frame_code,
+    signatures,
+    unpack_poses,
+)
 from watermark_engine.reading.features import Features
 from watermark_engine.reading.geometry import TURNS, turned
+from watermark_engine.reading.vocabulary import vocabulary
 
-# Each indexed feature takes 24 bytes of a worker's memory.
-INDEXED_FEATURES = 400
-INDEXED_BYTES = 16
-NEIGHBOURS = 8
-# A whole-frame code is the signs of this many of a sketch's lowest frequencies, squared.
-FRAME_FREQUENCIES = 16
-# Of 256 bits. Unrelated pictures differ in about half.
+# A feature is sought under as many of its nearest words as hold about so many features, within
+# these limits. That keeps the time level until the lower limit is reached.
+FEATURES_SCANNED = 7500
+WORDS_SEARCHED = (2, 16)
+# Of a signature's 64 bits. Features further apart than this are nearly all unrelated.
+FAR = 20
+# Of a frame code's 256 bits. Unrelated pictures differ in about half.
 FRAME_DISTANCE = 88
+# A picture's other turns, and its mirror image, are worth checking only if they do nearly as well.
+RIVAL_TURN_BITS = 24
+RIVAL_VIEW_SHARE = 0.4
 # Bins for a vote's size (in octaves), turn (in whole turns) and place (in picture widths).
 VOTE_BINS = np.array([1.0, 1 / 8, 0.35, 0.35])
+# One close feature is often chance, so a bin's best vote counts for only this much.
+LONE_VOTE = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,55 +45,38 @@ class Framing:
     turn: int
 
 
-def _frame_code(sketch: np.ndarray) -> np.ndarray:
-    lowest = cv2.dct(np.ascontiguousarray(sketch))[:FRAME_FREQUENCIES, :FRAME_FREQUENCIES]
-    # Frequencies that a plain picture lacks would take their signs from noise.
-    return np.packbits(lowest > 2)
-
-
-def picture_of(descriptors: bytes) -> bytes:
-    """A name shared by all assets made from the same upload."""
-    return hashlib.sha256(descriptors).digest()
-
-
 class Index:
-    """A cache of descriptors, in memory. Assets of one picture share one entry."""
+    """An inverted file of local features, in memory. Assets of one picture share one entry."""
 
     def __init__(self) -> None:
         self._frames = faiss.IndexBinaryFlat(FRAME_FREQUENCIES**2)
-        self._codes = faiss.IndexBinaryFlat(INDEXED_BYTES * 8)
-        # By entry: its picture, its first row in `_codes`, and its features' places and frames.
+        bits = 8 * len(SIGNATURE_BYTES)
+        # The vocabulary chooses the lists, so faiss's own means of choosing stays empty.
+        self._lists = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(bits), bits, vocabulary().size)
+        self._lists.is_trained = True
         self._pictures: list[bytes] = []
-        self._first_rows = np.zeros(1, np.int64)
-        self._geometry = np.zeros((0, 4), np.float16)
-        self._assets: dict[bytes, set[str]] = {}
+        self._assets: dict[bytes, list[str]] = {}
         self._picture_by_asset: dict[str, bytes] = {}
 
-    def add(self, asset: str, descriptors: bytes) -> None:
-        picture = self._picture_by_asset[asset] = picture_of(descriptors)
-        if picture not in self._assets:
-            self._add_entry(picture, Descriptors.unpack(descriptors))
-        self._assets.setdefault(picture, set()).add(asset)
+    def add(self, asset: str, entry: Entry) -> None:
+        self.remove(asset)
+        if entry.picture not in self._assets:
+            self._file(entry)
+        self._picture_by_asset[asset] = entry.picture
+        self._assets.setdefault(entry.picture, []).append(asset)
 
-    def _add_entry(self, picture: bytes, descriptors: Descriptors) -> None:
-        features = descriptors.features[:INDEXED_FEATURES]
-        first, entry = self._codes.ntotal, len(self._pictures)
-        end = first + len(features)
-        if end > len(self._geometry):
-            self._geometry = np.resize(self._geometry, (end + end // 8, 4))
-        if entry + 2 > len(self._first_rows):
-            self._first_rows = np.resize(self._first_rows, 2 * entry + 2)
-        geometry = np.stack([features.places, features.frames], 1)
-        self._geometry[first:end] = geometry.view(np.float32)
-        self._first_rows[entry + 1] = end
-        self._pictures.append(picture)
-        self._frames.add(_frame_code(descriptors.sketch)[None])
-        self._codes.add(np.ascontiguousarray(features.codes[:, :INDEXED_BYTES]))
+    def _file(self, entry: Entry) -> None:
+        # A feature's id is its entry's number and its pose.
+        ids = len(self._pictures) << 32 | entry.features["pose"].astype(np.int64)
+        arrays = entry.features["signature"].copy(), ids, entry.features["word"].astype(np.int64)
+        self._lists.add_core(len(ids), *map(faiss.swig_ptr, arrays))
+        self._frames.add(entry.frame_code[None])
+        self._pictures.append(entry.picture)
 
     def remove(self, asset: str) -> None:
-        """Forget an asset. Its codes stay in memory, unanswered, until the index is rebuilt."""
+        """Forget an asset. Its features stay in memory, unanswered, as long as this index does."""
         if picture := self._picture_by_asset.pop(asset, None):
-            self._assets[picture].discard(asset)
+            self._assets[picture].remove(asset)
 
     def assets_of(self, picture: bytes) -> list[str]:
         return sorted(self._assets.get(picture, ()))
@@ -91,47 +86,71 @@ class Index:
 
     def framings(self, sketch: np.ndarray, count: int) -> list[Framing]:
         """The pictures most like the suspect as a whole, the nearest first."""
-        codes = np.stack([_frame_code(turned(torch.from_numpy(sketch), t).numpy()) for t in TURNS])
+        codes = np.stack([frame_code(turned(torch.from_numpy(sketch), t).numpy()) for t in TURNS])
         distances, entries = self._frames.search(codes, count)
         near = sorted(
             (int(distances[turn, rank]), int(turn), self._pictures[entries[turn, rank]])
             for turn, rank in np.argwhere((entries >= 0) & (distances <= FRAME_DISTANCE))
         )
-        return [Framing(picture, turn) for _, turn, picture in near if self._assets[picture]][
-            :count
-        ]
+        least = {picture: distance for distance, _, picture in reversed(near)}
+        return [
+            Framing(picture, turn)
+            for distance, turn, picture in near
+            if self._assets[picture] and distance <= least[picture] + RIVAL_TURN_BITS
+        ][:count]
 
-    def shortlist(self, views: tuple[Features, ...], count: int) -> list[bytes]:
-        """The pictures with most features that agree on where one of these views lies in them."""
-        scores: dict[bytes, float] = defaultdict(float)
-        for features in views:
-            if len(features) and self._codes.ntotal:
+    def shortlist(self, views: tuple[Features, ...], count: int) -> dict[bytes, dict[int, float]]:
+        """The pictures with most features that agree on where a view lies in them, the best first.
+
+        Each comes with the numbers of the views that are worth matching to it, and their scores.
+        """
+        scores: dict[bytes, dict[int, float]] = defaultdict(dict)
+        for view, features in enumerate(views):
+            if len(features) and self._lists.ntotal:
                 for entry, score in self._votes(features, count):
-                    picture = self._pictures[entry]
-                    scores[picture] = max(scores[picture], score)
-        return sorted(filter(self._assets.get, scores), key=lambda p: -scores[p])[:count]
+                    scores[self._pictures[entry]][view] = score
+        best = {picture: max(scores[picture].values()) for picture in scores}
+        return {
+            picture: {
+                view: score
+                for view, score in scores[picture].items()
+                if score >= RIVAL_VIEW_SHARE * best[picture]
+            }
+            for picture in sorted(filter(self._assets.get, best), key=lambda p: -best[p])[:count]
+        }
+
+    def _neighbours(self, features: Features, count: int) -> tuple[np.ndarray, ...]:
+        """Pairs of a feature's number and a filed feature's id, and what each pair weighs."""
+        per_word = self._lists.ntotal / vocabulary().size
+        self._lists.nprobe = int(np.clip(FEATURES_SCANNED / per_word, *WORDS_SEARCHED))
+        words = vocabulary().nearest(features.codes, self._lists.nprobe)
+        distances, ids = self._lists.search_preassigned(signatures(features), count, words, None)
+        # A neighbour counts for how far it stands out from the others.
+        leads = np.minimum(distances[:, -1:], FAR) - distances
+        near = (ids >= 0) & (leads >= 0)
+        numbers, ids, weights = np.nonzero(near)[0], ids[near], leads[near] + 0.5
+        # Text and patterns pair one feature with many of one picture's, either way round.
+        for group in (ids >> 32 << 32 | numbers, ids):
+            _, members, sizes = np.unique(group, return_inverse=True, return_counts=True)
+            weights /= np.sqrt(sizes[members])
+        return numbers, ids, weights
 
     def _votes(self, features: Features, count: int) -> list[tuple[int, float]]:
-        codes = np.ascontiguousarray(features.codes[:, :INDEXED_BYTES])
-        distances, rows = self._codes.search(codes, min(NEIGHBOURS, self._codes.ntotal))
-        # A neighbour counts for how far it stands out from the others.
-        weights = np.sqrt(distances[:, -1:] - distances + 0.25).ravel()
-        entries = np.searchsorted(self._first_rows[: len(self._pictures) + 1], rows, "right") - 1
-        stored = self._geometry[rows].astype(np.float32).view(np.complex64)
-        change = stored[..., 1] / features.frames[:, None]
-        centre = stored[..., 0] + change * (features.places.mean() - features.places[:, None])
+        numbers, ids, weights = self._neighbours(features, count)
+        places, frames = unpack_poses(ids)
+        change = frames / features.frames[numbers]
+        centre = places + change * (features.places.mean() - features.places[numbers])
         poses = np.stack(
-            [np.log2(abs(change)), np.angle(change) / (2 * np.pi), centre.real, centre.imag], -1
-        ).reshape(-1, 4)
-
-        found = []
+            [np.log2(abs(change)), np.angle(change) / math.tau, centre.real, centre.imag], -1
+        )
         # Two staggered sets of bins, so that a cluster on one's edge is whole in the other.
-        for stagger in (0.25, 0.6):
-            bins = np.floor(poses / VOTE_BINS + stagger).astype(np.int64) % (8, 8, 16, 16)
-            keys = entries.ravel() << 16 | bins @ (1 << 12, 1 << 8, 1 << 4, 1)
-            cells, members = np.unique(keys, return_inverse=True)
-            totals = np.bincount(members, weights)
-            ranked = np.argsort(-totals)
-            best_of_each = np.sort(np.unique(cells[ranked] >> 16, return_index=True)[1])
-            found += [(int(cells[i] >> 16), float(totals[i])) for i in ranked[best_of_each[:count]]]
-        return found
+        staggered = poses / VOTE_BINS + np.array([0.25, 0.6])[:, None, None]
+        bins = np.floor(staggered).astype(np.int64) & (7, 7, 15, 15)
+        keys = ids >> 32 << 16 | bins @ (1 << 11, 1 << 8, 1 << 4, 1) | [[0], [1 << 15]]
+        cells, members = np.unique(keys.ravel(), return_inverse=True)
+        weights, best_votes = np.tile(weights, 2), np.zeros(len(cells))
+        np.maximum.at(best_votes, members, weights)
+        totals = np.bincount(members, weights) - (1 - LONE_VOTE) * best_votes
+        ranked = np.argsort(-totals)
+        best_of_each = np.sort(np.unique(cells[ranked] >> 16, return_index=True)[1])
+        return [(int(cells[i] >> 16), float(totals[i])) for i in ranked[best_of_each[:count]]]

@@ -8,8 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
-
 from watermark_engine import grid
 from watermark_engine.evidence import Finding, Match, Sighting
 from watermark_engine.reading.candidate import LEAST_LIKENESS, Placed
@@ -17,13 +15,12 @@ from watermark_engine.reading.comparison import Comparison, compare_blind
 from watermark_engine.reading.geometry import TURNS
 from watermark_engine.reading.index import Framing, Index
 from watermark_engine.reading.search import Search
-from watermark_engine.reading.serials import Reading, read_serials, read_turned_serials
+from watermark_engine.reading.serials import Reading, read_serials
 from watermark_engine.reading.sighting import sightings_of
 from watermark_engine.reading.significance import log10_false_match, passes, z_scores
+from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Catalogue, Proof, Records
 
-# A suspect is shrunk to this, which leaves a picture that fills a tenth of it at full detail.
-SUSPECT_PIXELS = 1700**2
 # With more of its content replaced than this, the suspect is another picture in the same outline.
 MOST_REPLACED = 0.35
 
@@ -48,17 +45,11 @@ def _nominations(readings: list[Reading], index: Index, records: Records) -> lis
     return [Framing(picture, reading.plane) for picture, reading in pictures if picture]
 
 
-def gather(
-    view: np.ndarray,
-    index: Index,
-    records: Records,
-    serial_secret: bytes,
-    named: Iterable[str],
-    device: str,
-) -> list[Trace]:
-    by_serial = _nominations(read_turned_serials(view, serial_secret, device), index, records)
+def gather(suspect: Suspect, index: Index, records: Records, named: Iterable[str]) -> list[Trace]:
+    view, device = suspect.view, suspect.device
+    by_serial = _nominations(suspect.readings, index, records)
     by_manifest = [Framing(picture, 0) for picture in map(index.picture_with, named) if picture]
-    search = Search(view, index, records)
+    search = Search(suspect, index, records)
     search.run(by_serial + by_manifest)
 
     traces: list[Trace] = []
@@ -71,7 +62,7 @@ def gather(
             comparison = placed.compare(view, device)
             traces.append(Trace(placed, comparison, comparison.replaced < MOST_REPLACED))
             mask = grid.spread(placed.candidate.descriptors.mask[-1:].to(device), grid.GRID)
-            readings = read_serials(comparison.residual * mask, serial_secret)
+            readings = read_serials(comparison.residual * mask, suspect.serial_secret)
             for nominated in _nominations(readings, index, records):
                 by_any_serial.add(nominated.picture)
                 search.check(nominated.picture, placed.placement)
@@ -121,14 +112,9 @@ def judge(traces: Sequence[Trace], proofs: Mapping[str, Mapping[str, Proof]]) ->
 
 
 def look_up(
-    view: np.ndarray,
-    index: Index,
-    catalogue: Catalogue,
-    serial_secret: bytes,
-    named: Iterable[str] = (),
-    device: str = "cpu",
+    suspect: Suspect, index: Index, catalogue: Catalogue, named: Iterable[str] = ()
 ) -> Finding:
-    """Whose copy is this RGB view? `named` holds the assets that its manifest points to."""
-    traces = gather(view, index, catalogue, serial_secret, named, device)
+    """Whose copy is this? `named` holds the assets that its manifest points to."""
+    traces = gather(suspect, index, catalogue, named)
     assets = {asset for trace in traces for asset in trace.assets}
     return judge(traces, {asset: catalogue.proofs(asset) for asset in assets})

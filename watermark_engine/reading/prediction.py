@@ -23,9 +23,16 @@ def _solve(terms: torch.Tensor, target: torch.Tensor, ridge: torch.Tensor) -> to
 
 def colour_terms(reference: torch.Tensor) -> torch.Tensor:
     """What a tone curve or colour change is a mix of: a cubic in each channel, and their pairs."""
-    x = reference / 127.5 - 1
-    square = x.square()
-    return torch.cat([torch.ones_like(x[:1]), x, square, square * x, x * x.roll(1, 0)])
+    # Written in place, since joining thirteen planes afterwards costs more than making them.
+    terms = reference.new_empty(13, *reference.shape[1:])
+    one, x, square, cube, pairs = terms.split([1, 3, 3, 3, 3])
+    one.fill_(1)
+    torch.div(reference, 127.5, out=x).sub_(1)
+    torch.mul(x, x, out=square)
+    torch.mul(square, x, out=cube)
+    for channel in range(3):
+        torch.mul(x[channel], x[channel - 1], out=pairs[channel])
+    return terms
 
 
 @cache

@@ -3,11 +3,11 @@
 import numpy as np
 
 from watermark_engine.reading.candidate import LEAST_LIKENESS, Candidate, Placed
-from watermark_engine.reading.descriptors import sketch_of
-from watermark_engine.reading.features import Features, detect, extent, grey_of
+from watermark_engine.reading.features import Features, extent
 from watermark_engine.reading.geometry import TURNS, carry, distance, footprint, inside
 from watermark_engine.reading.index import Framing, Index
 from watermark_engine.reading.matching import Guess, guesses
+from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Records
 
 # Pictures checked in each pass. The wide shortlist is for when so many of them are really there
@@ -15,18 +15,15 @@ from watermark_engine.records import Records
 SHORTLIST = 8
 WIDE_SHORTLIST = 64
 CROWD = 6
-QUICK_PIXELS = 300**2
-QUICK_FEATURES = 400
-# A closer look finds a small picture on a large page. It is taken only when the quick one explains
-# less than this share of the suspect.
-CLOSE_PIXELS = 1100**2
-CLOSE_FEATURES = (1200, 4000)
-PIXELS_PER_FEATURE = 400
+# A closer look is taken only when the quick one explains less than this share of the suspect.
 EXPLAINED = 0.7
 # A guess with this much support is always checked. Weaker ones are checked, a few at most, only
 # where nothing has been found yet.
 STRONG_SUPPORT = 5.0
 WEAK_GUESSES = 5
+# Where a picture has been found, a guess with less than this share of its best guess's support is
+# only that picture resembling itself.
+RIVAL_SUPPORT = 0.25
 # A guess with this much support is within a pixel or so.
 SURE_SUPPORT = 20.0
 # Placements closer than this, as a share of the picture, are one. With no reference to refine
@@ -36,10 +33,9 @@ SAME_EXACT_PLACE = 0.0005
 
 
 class Search:
-    def __init__(self, view: np.ndarray, index: Index, records: Records) -> None:
+    def __init__(self, suspect: Suspect, index: Index, records: Records) -> None:
         self.found: list[Placed] = []
-        self._grey = grey_of(view)
-        self._sketch = sketch_of(self._grey)
+        self._suspect = suspect
         self._index = index
         self._records = records
         self._named: list[bytes] = []
@@ -58,12 +54,11 @@ class Search:
             self._search(WIDE_SHORTLIST)
 
     def _search(self, count: int) -> None:
-        for framing in self._index.framings(self._sketch, count):
+        for framing in self._index.framings(self._suspect.sketch, count):
             self._check_framing(framing)
-        self._match(detect(self._grey, QUICK_PIXELS, QUICK_FEATURES), count)
-        if self._explained() < EXPLAINED:
-            features = int(np.clip(self._grey.size // PIXELS_PER_FEATURE, *CLOSE_FEATURES))
-            self._match(detect(self._grey, CLOSE_PIXELS, features), count)
+        self._match(self._suspect.features, count)
+        if self._explained() < EXPLAINED and (close := self._suspect.close_features):
+            self._match(close, count)
 
     def candidate(self, picture: bytes) -> Candidate | None:
         if picture not in self._candidates:
@@ -80,7 +75,7 @@ class Search:
         """Add a sighting to `found` if the picture is near this placement and was not known."""
         candidate = self.candidate(picture)
         if candidate and not self._is_known(candidate, guess):
-            placed = candidate.place(self._grey, guess, rough)
+            placed = candidate.place(self._suspect.grey, guess, rough)
             if placed and not self._is_known(candidate, placed.placement):
                 self.found.append(placed)
 
@@ -91,7 +86,7 @@ class Search:
         # is tested too, as it was when the copy was read back.
         if (
             candidate
-            and candidate.fills(self._sketch, turn)
+            and candidate.fills(self._suspect.sketch, turn)
             and not self._is_known(candidate, turn, exactly=True)
         ):
             self.found.append(Placed(candidate, turn, LEAST_LIKENESS))
@@ -107,22 +102,32 @@ class Search:
         covered = [footprint(p.placement, 32) for p in self._unbroken()]
         return float(np.any(covered, axis=0).mean())
 
-    def _match(self, features: Features, count: int) -> None:
-        corner = extent(self._grey.shape)
-        views = (features, features.mirrored())
+    def _proposals(self, features: Features, count: int) -> list[tuple[Guess, bytes]]:
+        """Guesses at where each likely picture lies, the best supported first."""
+        corner = extent(self._suspect.grey.shape)
+        views, corners = (features, features.mirrored()), (corner, corner.conjugate())
+        likely = self._index.shortlist(views, count)
         proposals = []
-        for picture in dict.fromkeys([*self._named, *self._index.shortlist(views, count)]):
+        for picture in dict.fromkeys([*self._named, *likely]):
             if candidate := self.candidate(picture):
                 registered = candidate.descriptors.features, extent(candidate.descriptors.shape)
-                for view, view_corner in zip(views, (corner, corner.conjugate()), strict=True):
-                    proposals += [(g, picture) for g in guesses(*registered, view, view_corner)]
+                for view in range(len(views)) if picture in self._named else likely[picture]:
+                    found = guesses(*registered, views[view], corners[view])
+                    proposals += [(guess, picture) for guess in found]
+        return sorted(proposals, key=lambda proposal: -proposal[0].support)
 
+    def _match(self, features: Features, count: int) -> None:
+        best_support: dict[bytes, float] = {}
         weak = 0
-        for guess, picture in sorted(proposals, key=lambda proposal: -proposal[0].support):
+        for guess, picture in self._proposals(features, count):
+            if guess.support < RIVAL_SUPPORT * best_support.setdefault(picture, guess.support):
+                own = [p for p in self._unbroken() if p.candidate is self.candidate(picture)]
+                if _lies_within(guess, own):
+                    continue
             if guess.support < STRONG_SUPPORT:
                 if weak == WEAK_GUESSES or self._explained() == 1:
                     break
-                if self._is_explained(guess):
+                if _lies_within(guess, self._unbroken()):
                     continue
                 weak += 1
             if (placement := guess.placement()) is not None:
@@ -131,9 +136,10 @@ class Search:
     def _unbroken(self) -> list[Placed]:
         return [placed for placed in self.found if placed.part is None]
 
-    def _is_explained(self, guess: Guess) -> bool:
-        return any(
-            2 * inside(carry(np.linalg.inv(placed.placement), guess.anchors)).sum()
-            >= len(guess.anchors)
-            for placed in self._unbroken()
-        )
+
+def _lies_within(guess: Guess, sightings: list[Placed]) -> bool:
+    return any(
+        2 * inside(carry(np.linalg.inv(placed.placement), guess.anchors)).sum()
+        >= len(guess.anchors)
+        for placed in sightings
+    )

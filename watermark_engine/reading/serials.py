@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from watermark_engine import grid
-from watermark_engine.marking.serial import SYMBOLS, symbol_scores
+from watermark_engine.marking.serial import SYMBOLS, cosine_spectrum, symbol_scores
 from watermark_engine.reading.comparison import whitened
-from watermark_engine.reading.geometry import TURNS, turned
+from watermark_engine.reading.geometry import TURNS, turned_cosines
 
 # The best few values of each symbol are combined, and the best combinations are kept.
 VALUES_TRIED = 6
@@ -30,7 +30,11 @@ class Reading:
 
 def read_serials(planes: torch.Tensor, secret: bytes) -> list[Reading]:
     """The likeliest serials in any of these grid planes, the strongest first."""
-    scores = symbol_scores(planes, secret)
+    return _read(cosine_spectrum(planes), secret)
+
+
+def _read(spectra: torch.Tensor, secret: bytes) -> list[Reading]:
+    scores = symbol_scores(spectra, secret)
     scores /= scores.std((-2, -1), keepdim=True).clamp(min=1e-9)
     best, values = (part.cpu().numpy() for part in scores.topk(VALUES_TRIED))
     choices = np.indices((VALUES_TRIED,) * SYMBOLS).reshape(SYMBOLS, -1)
@@ -38,20 +42,11 @@ def read_serials(planes: torch.Tensor, secret: bytes) -> list[Reading]:
     strengths = best[:, symbols, choices].mean(1)
     serials = 256 ** np.arange(SYMBOLS)[::-1] @ values[:, symbols, choices]
     ranked = np.unravel_index(np.argsort(-strengths, axis=None)[:READINGS], strengths.shape)
-    return [
-        Reading(int(serials[plane, n]), int(plane), float(strengths[plane, n]))
-        for plane, n in zip(*ranked, strict=True)
-        if strengths[plane, n] >= FAINT
-    ]
+    found = (part.tolist() for part in (serials[ranked], ranked[0], strengths[ranked]))
+    return [Reading(*reading) for reading in zip(*found, strict=True) if reading[-1] >= FAINT]
 
 
 def read_turned_serials(view: np.ndarray, secret: bytes, device: str) -> list[Reading]:
     """The likeliest serials of an uncropped picture. Each one's plane is its place in `TURNS`."""
-    detail = whitened(grid.canvas_of(view, device))
-    return read_serials(torch.stack([turned(detail, turn) for turn in TURNS]), secret)
-
-
-def serials_in(view: np.ndarray, secret: bytes, device: str = "cpu") -> list[int]:
-    """The serial that an uncropped picture clearly bears, if it does."""
-    best = read_turned_serials(view, secret, device)[:1]
-    return [reading.serial for reading in best if reading.strength >= CLEAR]
+    spectrum = cosine_spectrum(whitened(grid.canvas_of(view, device)))
+    return _read(torch.stack([turned_cosines(spectrum, turn) for turn in TURNS]), secret)

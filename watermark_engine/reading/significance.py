@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
+import faiss
 import numpy as np
 import torch
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri
 
 from watermark_engine import grid
-from watermark_engine.marking.chips import packed_chips, unpacked
+from watermark_engine.marking.chips import CHIP_BYTES, packed_chips
 from watermark_engine.profiles import Profile, load_profile
 from watermark_engine.records import Proof
 
@@ -17,7 +19,8 @@ LOG10_FALSE_MATCH = -6.0
 # Bentkus and Dzindzalieva: a weighted sum of random signs has at most this times a normal's tail.
 SIGN_SUM_FACTOR = 3.18
 # Copies scored at once, which keeps their chips in cache.
-BATCH = 8
+BATCH = 64
+WEIGHT_BITS = 16
 
 
 def project(residual: torch.Tensor, mask: torch.Tensor, profile: Profile) -> torch.Tensor:
@@ -27,18 +30,33 @@ def project(residual: torch.Tensor, mask: torch.Tensor, profile: Profile) -> tor
     return weights / weights.norm().clamp(min=1e-12)
 
 
+def _as_signs(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Packed rows of signs, and what each is worth: together, a unit vector close to `weights`.
+
+    A row is multiplied with chips by counting bits. The bound holds for any unit vector, so the
+    rounding costs nothing.
+    """
+    top = 2**WEIGHT_BITS - 1
+    levels = np.rint((weights / abs(weights).max() + 1) * top / 2).astype(np.uint16)
+    worths = 1 << np.arange(WEIGHT_BITS, dtype=np.uint16)
+    rows = np.packbits((levels & worths[:, None]) > 0, axis=1)
+    return rows, worths / np.linalg.norm(2.0 * levels - top)
+
+
 def z_scores(residual: torch.Tensor, mask: torch.Tensor, proofs: Sequence[Proof]) -> np.ndarray:
     """Each proof's z. For a copy that the residual does not derive from, it is a sum of signs."""
     scores = np.zeros(len(proofs))
     for profile in {proof.profile for proof in proofs}:
-        weights = project(residual, mask, load_profile(profile, residual.device))
+        weights = project(residual, mask, load_profile(profile, residual.device)).cpu().numpy()
+        if not weights.any():
+            continue
+        signs, worths = _as_signs(weights)
         numbers = [n for n, proof in enumerate(proofs) if proof.profile == profile]
         for start in range(0, len(numbers), BATCH):
             batch = numbers[start : start + BATCH]
-            bits = unpacked(b"".join(packed_chips(proofs[n]) for n in batch), weights.device)
-            scores[batch] = (bits.reshape(len(batch), -1) @ weights).cpu().numpy()
-        # A chip is twice its bit, less one.
-        scores[numbers] = 2 * scores[numbers] - weights.sum().item()
+            chips = np.frombuffer(b"".join(packed_chips(proofs[n]) for n in batch), np.uint8)
+            differing, rows = faiss.knn_hamming(chips.reshape(-1, CHIP_BYTES), signs, len(signs))
+            scores[batch] = ((len(weights) - 2 * differing) * worths[rows]).sum(1)
     return scores
 
 
@@ -48,4 +66,9 @@ def log10_false_match(z: float, tests: int) -> float:
 
 
 def passes(z: float, tests: int) -> bool:
-    return log10_false_match(z, tests) <= LOG10_FALSE_MATCH
+    return z >= _least_z(tests)
+
+
+@lru_cache(maxsize=64)
+def _least_z(tests: int) -> float:
+    return -float(ndtri(10**LOG10_FALSE_MATCH / (SIGN_SUM_FACTOR * tests)))

@@ -1,0 +1,51 @@
+"""Each asset's entry in the workers' search index, kept so that a worker need only load it.
+
+An entry is sealed with the key of the descriptors that it was made from, so it is as secret as they
+are, needs no wrapping of its own, and is shredded with them.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from cryptography.exceptions import InvalidTag
+
+from registry.models import Asset, Blob, IndexEntry
+from registry.services import vault
+from registry.services.database import writing
+from registry.services.errors import SetupError
+
+ROWS_AT_ONCE = 1000
+
+
+@writing()
+def store(asset: str, entry: bytes) -> None:
+    """Does nothing if the asset has been deleted."""
+    live = Asset.objects.filter(id=asset, deleted_at=None).select_related("descriptors").first()
+    if live and live.descriptors:
+        sealed = vault.seal(_key(live.descriptors), entry, _purpose(asset))
+        IndexEntry.objects.update_or_create(asset=live, defaults={"sealed": sealed})
+
+
+def changed_since(revision: int) -> Iterator[tuple[str, int, bytes | None]]:
+    """The assets registered or deleted after that revision, in order.
+
+    Each comes with its revision, and with its entry unless that is missing or does not open.
+    """
+    columns = "id", "revision", "descriptors", "descriptors__wrapped_key", "index_entry__sealed"
+    ordered = Asset.objects.order_by("revision").values_list(*columns)
+    while rows := list(ordered.filter(revision__gt=revision)[:ROWS_AT_ONCE]):
+        for id, revision, blob, wrapped_key, sealed in rows:
+            asset, entry = str(id), None
+            with suppress(InvalidTag, SetupError):
+                if blob and sealed:
+                    key = _key(Blob(id=blob, wrapped_key=wrapped_key))
+                    entry = vault.unseal(key, sealed, _purpose(asset))
+            yield asset, revision, entry
+
+
+def _key(descriptors: Blob) -> bytes:
+    return vault.unwrap(descriptors.wrapped_key, descriptors.purpose)
+
+
+def _purpose(asset: str) -> str:
+    return f"index entry of asset {asset}"

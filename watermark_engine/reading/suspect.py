@@ -1,0 +1,55 @@
+"""A picture that is being looked up, and what is worked out from it alone, each part once."""
+
+from functools import cached_property
+
+import numpy as np
+
+from watermark_engine.reading.descriptors import sketch_of
+from watermark_engine.reading.features import Features, detect, grey_of
+from watermark_engine.reading.serials import CLEAR, Reading, read_turned_serials
+
+# A suspect is shrunk to this, which leaves a picture that fills a tenth of it at full detail.
+SUSPECT_PIXELS = 1700**2
+QUICK_PIXELS = 300**2
+QUICK_FEATURES = 400
+# A closer look finds a small picture on a large page.
+CLOSE_PIXELS = 1100**2
+CLOSE_FEATURES = (1200, 4000)
+PIXELS_PER_FEATURE = 400
+
+
+class Suspect:
+    def __init__(
+        self,
+        view: np.ndarray,
+        serial_secret: bytes = b"",
+        device: str = "cpu",
+        features: Features | None = None,
+    ) -> None:
+        """`view` is RGB. An upload has its `features` already, and is searched by those alone."""
+        self.view, self.serial_secret, self.device = view, serial_secret, device
+        self.grey = grey_of(view)
+        self.sketch = sketch_of(self.grey)
+        self._given = features
+
+    @cached_property
+    def features(self) -> Features:
+        if self._given is not None:
+            return self._given
+        return detect(self.grey, QUICK_PIXELS, QUICK_FEATURES)
+
+    @cached_property
+    def close_features(self) -> Features | None:
+        if self._given is not None:
+            return None
+        count = int(np.clip(self.grey.size // PIXELS_PER_FEATURE, *CLOSE_FEATURES))
+        return detect(self.grey, CLOSE_PIXELS, count)
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return read_turned_serials(self.view, self.serial_secret, self.device)
+
+    @property
+    def clear_serials(self) -> list[int]:
+        """The serial that it clearly bears, uncropped, if it does."""
+        return [reading.serial for reading in self.readings[:1] if reading.strength >= CLEAR]
