@@ -16,7 +16,7 @@ from watermark_engine.imaging.jpeg_steps import whole_steps
 
 
 def planes(data):
-    return coefficients.read(jpeg.parse(data), 3)
+    return coefficients.read(jpeg.parse(data))
 
 
 def test_chroma_and_tables_are_untouched():

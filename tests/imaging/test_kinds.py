@@ -213,12 +213,12 @@ def test_one_copy_leaves_nothing_in_the_next(kind):
 
 
 @pytest.mark.parametrize("name", ["JPEG", "PNG"])
-def test_a_view_is_smaller_but_not_shifted(name):
+@pytest.mark.parametrize("view_of", [decode_suspect, lambda data, most: decode(data).view(most)])
+def test_a_view_is_smaller_but_not_shifted(name, view_of):
     spot = np.zeros((1001, 1499, 3), np.uint8)
     spot[860:940, 1340:1420] = 255
     upload = saved(spot, name, quality=98)
-    view = decode(upload).view(20_000)
-    assert np.array_equal(view, decode_suspect(upload, 20_000))
+    view = view_of(upload, 20_000)
     assert 19_000 < view.shape[0] * view.shape[1] <= 20_000
     weights = view[..., 1] / view[..., 1].sum()
     centre = [((index + 0.5) * weights).sum() for index in np.indices(weights.shape)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 
 from watermark_engine.imaging.formats import LOWEST_PSNR
@@ -18,6 +19,8 @@ FAITHFUL_PSNR, FAITHFUL_SHARE = LOWEST_PSNR + 0.5, 0.6
 class Trial:
     data: bytes = field(repr=False)
     psnr: float
+    # A view of what `data` decodes to, if it had to be decoded to be judged.
+    view: np.ndarray | None = field(default=None, repr=False)
     # How much of the mark came through the encoder.
     share: float = 1.0
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 
 from watermark_engine.imaging import coefficients
 from watermark_engine.imaging.containers import jpeg
@@ -36,20 +37,22 @@ _STANDARD_CODES = bytes((0x10, 0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 0x7D
 
 
 @lru_cache(maxsize=8)
-def _projector(cells: int, samples: int) -> torch.Tensor:
-    """Takes a line of a field to its blocks' low DCT coefficients: (blocks, orders, cells)."""
+def _projector(cells: int, samples: int) -> tuple[csr_array, int]:
+    """Takes a line of a field to each block's lowest DCT coefficients, and how many those are."""
     orders = min(8, math.ceil(16 * FINEST_CYCLES / samples) + 1)
     stretched = stretch(torch.eye(cells), samples, cells)
     padded = torch.cat([stretched, stretched[-1:].expand(-samples % 8, -1)])
     waves = torch.cos(torch.outer(torch.arange(orders), torch.arange(8) + 0.5) * math.pi / 8)
-    return (waves / waves.norm(dim=1, keepdim=True)) @ padded.reshape(-1, 8, cells)
+    weights = (waves / waves.norm(dim=1, keepdim=True)) @ padded.reshape(-1, 8, cells)
+    return csr_array(weights.flatten(0, 1).numpy()), orders
 
 
 def _block_transform(field: torch.Tensor, height: int, width: int) -> np.ndarray:
     """The low DCT coefficients of the stretched field, without stretching it."""
-    down, across = _projector(field.shape[0], height), _projector(field.shape[1], width)
-    low = down.flatten(0, 1) @ field @ across.flatten(0, 1).T
-    return low.reshape(*down.shape[:2], *across.shape[:2]).permute(0, 2, 1, 3).contiguous().numpy()
+    (down, rows), (across, columns) = map(_projector, field.shape, (height, width))
+    low = torch.from_numpy(down @ (across @ field.numpy().T).T)
+    by_block = low.unflatten(1, (-1, columns)).unflatten(0, (-1, rows)).transpose(1, 2)
+    return by_block.contiguous().numpy()
 
 
 def whole_steps(wanted: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -126,9 +129,9 @@ class JpegSteps:
         self.source = source
         # Without luma, all of R, G and B move; or C, M and Y, which JPEG stores as light.
         marked = source.components[: 1 if source.has_luma else 3]
-        values, tables = coefficients.read(source, len(marked))
+        self.values, tables = coefficients.read(source)
         self.planes = [
-            _Plane(values[index], tables[part.table], coefficients.plane_size(source, index))
+            _Plane(self.values[index], tables[part.table], coefficients.plane_size(source, index))
             for index, part in enumerate(marked)
         ]
         # YCCK's luma is that of the inks.
@@ -143,8 +146,7 @@ class JpegSteps:
         for plane in self.planes:
             refined = self.refines and plane is self.planes[0]
             plane.move(self.sign * field, least_step, LEVEL if refined else plane.table[0, 0])
-        values = [plane.values for plane in self.planes]
-        written = coefficients.write(self.source, values, self.optimise or least_step > 1)
+        written = coefficients.write(self.source, self.values, self.optimise or least_step > 1)
         coded = written.coded
         if self.refines:
             # libjpeg writes the first component's table first, with its DC step at the front.

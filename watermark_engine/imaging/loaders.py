@@ -10,7 +10,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pyvips
-from PIL import AvifImagePlugin, BmpImagePlugin, Image, ImageOps, JpegImagePlugin
+from PIL import AvifImagePlugin, BmpImagePlugin, ImageOps, JpegImagePlugin
 
 from watermark_engine.imaging import formats
 from watermark_engine.imaging.containers import heif, jpeg, tiff
@@ -142,8 +142,7 @@ def view_jpeg(source: jpeg.Jpeg, max_pixels: int) -> np.ndarray:
             if "truncated" in str(error):
                 raise formats.cut_short("jpeg") from error
             raise
-    if image.mode == "CMYK":
-        return shrink(
-            Image.fromarray(Raster(np.asarray(image), CMYK, False, 8).shown().samples), size, box
-        )
-    return shrink(image, size, box)
+    samples = np.atleast_3d(np.array(image))
+    return shrink(
+        Raster(samples, samples.shape[2], False, 8).shown().samples, size, box and box[2:]
+    )

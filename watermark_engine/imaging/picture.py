@@ -8,7 +8,6 @@ import numpy as np
 from watermark_engine.imaging.containers.contents import Contents
 from watermark_engine.imaging.containers.jpeg import Jpeg
 from watermark_engine.imaging.formats import Delivery
-from watermark_engine.imaging.loaders import view_jpeg
 from watermark_engine.imaging.raster import Raster, to_upright
 
 if TYPE_CHECKING:
@@ -38,8 +37,7 @@ class Picture:
         return self.raster.size[self.orientation <= 4]
 
     def view(self, max_pixels: int) -> np.ndarray:
-        """Upright 8-bit RGB on white, of at most `max_pixels`: what `decode_suspect` gives."""
+        """Upright 8-bit RGB on white, of at most `max_pixels`."""
         if max_pixels not in self._views:
-            stored = view_jpeg(self.jpeg, max_pixels) if self.jpeg else self.raster.view(max_pixels)
-            self._views[max_pixels] = to_upright(stored, self.orientation)
+            self._views[max_pixels] = to_upright(self.raster.view(max_pixels), self.orientation)
         return self._views[max_pixels].copy()

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pyvips
 import torch
-from PIL import Image
+from torch.nn import functional
 
 from watermark_engine.imaging.stamp import stamp
 
@@ -50,11 +50,22 @@ def fit(width: int, height: int, max_pixels: int) -> tuple[int, int]:
 
 
 def shrink(
-    image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None = None
+    pixels: np.ndarray, size: tuple[int, int], extent: tuple[float, float] | None = None
 ) -> np.ndarray:
-    """The one resampling behind every view. `box` is the part of `image` that is picture."""
-    small = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2)
-    return np.array(small if small.mode == "RGB" else small.convert("RGB"))
+    """The one resampling behind every view, from grey or RGB to RGB.
+
+    `extent` is the width and height that are picture, where the last pixels are so only in part.
+    """
+    width, height = extent or pixels.shape[1::-1]
+    if (width, height) != size:
+        # torch rounds the size down, and will not take an array that cannot be written to.
+        scales = (size[1] + 1e-6) / height, (size[0] + 1e-6) / width
+        planes = torch.from_numpy(np.require(pixels, requirements=["C", "W"]))[None].permute(
+            0, 3, 1, 2
+        )
+        small = functional.interpolate(planes, None, scales, "bicubic", antialias=True)
+        pixels = small[0, :, : size[1], : size[0]].permute(1, 2, 0).numpy()
+    return pixels.repeat(RGB, 2) if pixels.shape[2] == GREY else pixels.copy()
 
 
 @dataclass(frozen=True)
@@ -123,9 +134,7 @@ class Raster:
         return Raster.from_vips(light.flatten(background=0, max_alpha=self.peak))
 
     def view(self, max_pixels: int) -> np.ndarray:
-        pixels = self.shown().with_8_bits().samples
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == GREY else pixels)
-        return shrink(image, fit(*self.size, max_pixels))
+        return shrink(self.shown().with_8_bits().samples, fit(*self.size, max_pixels))
 
     def stamped(self, field: torch.Tensor) -> Self:
         """With the field added to every pixel that can be seen."""

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from watermark_engine.errors import Refusal
+from watermark_engine.grid import CANVAS
 from watermark_engine.imaging import encoders, formats
 from watermark_engine.imaging.choosing import BestQuality, FirstThatFits, Trial, Way
 from watermark_engine.imaging.containers import jpeg
@@ -25,6 +26,8 @@ from watermark_engine.imaging.picture import Picture
 from watermark_engine.imaging.raster import Raster, psnr, to_stored, to_upright
 from watermark_engine.imaging.tiles import stamp_tiles
 
+VIEW_PIXELS = CANVAS**2
+
 
 @dataclass(frozen=True)
 class Rendition:
@@ -33,6 +36,8 @@ class Rendition:
     psnr: float
     format: str
     dropped: tuple[str, ...]
+    # Upright, and decoded from the encoded pixels, so that the mark can be read back.
+    view: np.ndarray = field(repr=False, compare=False)
 
     @property
     def media_type(self) -> str:
@@ -66,7 +71,11 @@ class Renderer:
         for way in self.ways:
             trial = way(turned.to(field.device))
             if trial.psnr >= formats.LOWEST_PSNR:
-                return Rendition(trial.data, trial.psnr, self.format, self.dropped)
+                view = trial.view
+                if view is None:
+                    view = load(trial.data, self.format).view(VIEW_PIXELS)
+                upright = to_upright(view, self.orientation)
+                return Rendition(trial.data, trial.psnr, self.format, self.dropped, upright)
         raise Refusal(
             "too_lossy",
             f"As {formats.FORMATS[self.format].label} the marked picture would be "
@@ -124,8 +133,9 @@ class _Target:
     def stepped(self, steps: JpegSteps, least_step: int, field: torch.Tensor) -> Trial:
         with refusing_damage("jpeg"):
             bare = steps.encode(field.cpu(), least_step)
-        closeness = psnr(self.shown, load_own_jpeg(bare, self.raster.colours).shown())
-        return Trial(jpeg.write(bare, self.encoder.metadata), closeness)
+        delivered = load_own_jpeg(bare, self.raster.colours).shown()
+        data = jpeg.write(bare, self.encoder.metadata)
+        return Trial(data, psnr(self.shown, delivered), delivered.view(VIEW_PIXELS))
 
     def lossless(self, length: int | None) -> Way:
         filters = ("none", "up") if self.encoder.format == "png" else ("all",)
@@ -145,7 +155,7 @@ class _Target:
         before, meant, got = (_green(r, field) for r in (self.shown, marked.shown(), delivered))
         wanted = meant - before
         share = np.vdot(got - before, wanted) / np.vdot(wanted, wanted) if wanted.any() else 1
-        return Trial(data, psnr(self.shown, delivered), float(share))
+        return Trial(data, psnr(self.shown, delivered), delivered.view(VIEW_PIXELS), float(share))
 
 
 def _green(shown: Raster, field: torch.Tensor) -> np.ndarray:

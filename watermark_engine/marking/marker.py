@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from watermark_engine.errors import Refusal
-from watermark_engine.imaging.decoding import Picture, decode_suspect
+from watermark_engine.imaging.decoding import Picture
 from watermark_engine.imaging.formats import Delivery
 from watermark_engine.imaging.rendering import Rendition, render
 from watermark_engine.marking.field import Fields
@@ -89,14 +89,14 @@ class Marker:
         """Mark, encode and read back, then strengthen once, within the limit, if need be."""
         field = self._fields.field(proof, serial, self._serial_secret)
         scale, lpips = strongest(field, self._fields.meter, self._budgets[0])
-        rendition, delivered, z = self._deliver(scale * field, proof)
-        if len(self._budgets) > 1 and (adequacy := self._adequacy(delivered, z, proof)) < 1:
+        rendition, z = self._deliver(scale * field, proof)
+        if len(self._budgets) > 1 and (adequacy := self._adequacy(rendition.view, z, proof)) < 1:
             limit, _ = strongest(field, self._fields.meter, self._budgets[-1])
             # A Gauss-Newton step towards an adequacy of one. A weak mark's z is linear in scale.
             slope = max(adequacy, 1e-3) / scale
             scale = min(limit, scale + (1 - adequacy) / slope)
             _, lpips = self._fields.meter.measure(scale * field)
-            rendition, _, z = self._deliver(scale * field, proof)
+            rendition, z = self._deliver(scale * field, proof)
         if z < LEAST_Z:
             remedy = "the robust preset, a larger picture or a lossless output format"
             if not self._keep_reference:
@@ -107,10 +107,9 @@ class Marker:
             )
         return MarkedCopy(rendition, z, lpips, self._fields.meter.name)
 
-    def _deliver(self, field: torch.Tensor, proof: Proof) -> tuple[Rendition, np.ndarray, float]:
+    def _deliver(self, field: torch.Tensor, proof: Proof) -> tuple[Rendition, float]:
         rendition = render(self._picture, field, self._delivery)
-        delivered = decode_suspect(rendition.data, REFERENCE_PIXELS)
-        return rendition, delivered, self._read(delivered, proof)
+        return rendition, self._read(rendition.view, proof)
 
     def _adequacy(self, delivered: np.ndarray, z: float, proof: Proof) -> float:
         """How a mark's readings compare with what they should be: under one if any falls short."""
