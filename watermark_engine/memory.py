@@ -30,5 +30,5 @@ class MemoryCatalogue:
     def assets_with_serials(self, serials: Sequence[int]) -> Mapping[int, str]:
         return {serial: self._serials[serial] for serial in serials if serial in self._serials}
 
-    def proofs(self, asset: str) -> Mapping[str, Proof]:
-        return self._proofs[asset]
+    def proofs(self, assets: Collection[str]) -> Mapping[str, Mapping[str, Proof]]:
+        return {asset: self._proofs[asset] for asset in assets}

@@ -34,5 +34,5 @@ class Records(Protocol):
 
 
 class Catalogue(Records, Protocol):
-    def proofs(self, asset: str) -> Mapping[str, Proof]:
-        """The proof of every copy of this asset, by copy."""
+    def proofs(self, assets: Collection[str]) -> Mapping[str, Mapping[str, Proof]]:
+        """The proof of every copy of each of these assets, by asset and then by copy."""

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 from tests.engine.desk import Desk, jpeg, levels, resized
 from tests.pictures import chart, flat, photo
+from watermark_engine.reading.lookup import gather, judge
+from watermark_engine.reading.suspect import Suspect
 
 ORIGINALS = {"street": photo(1, 640, 480), "garden": photo(2), "chart": chart(3)}
 
@@ -84,6 +88,18 @@ def test_an_unmarked_original_is_recognised_and_names_nobody(desk, asset, origin
     finding = desk.look_up(original)
     assert not finding.matches
     assert [sighting.asset for sighting in finding.recognised] == [asset]
+
+
+@pytest.mark.parametrize(("side", "is_recognised"), [(150, False), (450, True)])
+def test_a_faint_likeness_is_recognised_only_over_much_of_the_picture(side, is_recognised):
+    desk = Desk()
+    desk.mark("photo", photo(1))
+    suspect = Suspect(jpeg(photo(1)[:side, :side]))
+    trace, *_ = gather(suspect, desk.catalogue.index, desk.catalogue, ())
+    faint = replace(trace, placed=replace(trace.placed, likeness=0.5))
+
+    assert judge([trace], {"photo": {}}).recognised
+    assert bool(judge([faint], {"photo": {}}).recognised) == is_recognised
 
 
 @pytest.mark.parametrize("stranger", [photo(50), flat(255), flat(0, 16, 16), photo(51, 2000, 20)])

@@ -15,6 +15,9 @@ from watermark_engine.records import AssetRecord
 
 # The likeness that makes a sighting. Lower admits unrelated pictures; higher loses altered ones.
 LEAST_LIKENESS = 0.35
+# An edge or a letter is much like another, so the less of a picture is shown, the more likeness it
+# takes to be sure of it without a proof: these likenesses, at these shares.
+SURE_SHARES, SURE_LIKENESSES = (0.1, 0.4), (0.7, LEAST_LIKENESS)
 # Where only a part agrees, that part was picked for agreeing, so it must do far better.
 LEAST_PART_LIKENESS = 0.6
 # What a likeness loses for being taken at a second size, after failing at the first.
@@ -34,6 +37,11 @@ class Placed:
     likeness: float
     # Set where the suspect shows only this part of the picture, and other things around it.
     part: np.ndarray | None = None
+
+    @cached_property
+    def is_sure(self) -> bool:
+        shown = overlap(self.placement, 32).mean()
+        return bool(self.likeness >= np.interp(shown, SURE_SHARES, SURE_LIKENESSES))
 
     def compare(self, view: np.ndarray, device: str) -> Comparison:
         if self.candidate.reference is None:

@@ -69,7 +69,7 @@ class Index:
         # A feature's id is its entry's number and its pose.
         ids = len(self._pictures) << 32 | entry.features["pose"].astype(np.int64)
         arrays = entry.features["signature"].copy(), ids, entry.features["word"].astype(np.int64)
-        self._lists.add_core(len(ids), *map(faiss.swig_ptr, arrays))
+        self._lists.add_core(len(ids), *map(faiss.swig_ptr, arrays))  # type: ignore[attr-defined]
         self._frames.add(entry.frame_code[None])
         self._pictures.append(entry.picture)
 

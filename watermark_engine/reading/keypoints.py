@@ -98,7 +98,7 @@ class ScaleSpace:
 def _octaves(grey: np.ndarray) -> Iterator[tuple[np.ndarray, float, int]]:
     """Each octave's levels, the first one's blur in its own pixels, and the size of those."""
     blur, pixel = FIRST_BLUR, 1
-    ready = [_blurred(grey, OWN_BLUR, blur)]
+    ready = _blurred(grey, OWN_BLUR, blur)[None]
     while min(ready[0].shape) >= LEAST_SIDE:
         blurs = blur * 2 ** (np.arange(LEVELS_PER_OCTAVE + 3) / LEVELS_PER_OCTAVE)
         stack = np.empty((len(blurs), *ready[0].shape), np.float32)

@@ -10,7 +10,7 @@ from itertools import islice
 
 from watermark_engine import grid
 from watermark_engine.evidence import Finding, Match, Sighting
-from watermark_engine.reading.candidate import LEAST_LIKENESS, Placed
+from watermark_engine.reading.candidate import Placed
 from watermark_engine.reading.comparison import Comparison, compare_blind
 from watermark_engine.reading.geometry import TURNS
 from watermark_engine.reading.index import Framing, Index
@@ -100,7 +100,7 @@ def judge(traces: Sequence[Trace], proofs: Mapping[str, Mapping[str, Proof]]) ->
             continue
         sightings = sightings_of(trace.assets, trace.placed.placement, trace.comparison.changed)
         # With no proof, a small shared part (a logo, a frame) is too little to recognise it by.
-        if trace.placed.likeness >= LEAST_LIKENESS:
+        if trace.placed.is_sure:
             seen = sightings | seen
         for asset, copy, z in passed:
             if copy not in matches or z > matches[copy].z:
@@ -117,4 +117,4 @@ def look_up(
     """Whose copy is this? `named` holds the assets that its manifest points to."""
     traces = gather(suspect, index, catalogue, named)
     assets = {asset for trace in traces for asset in trace.assets}
-    return judge(traces, {asset: catalogue.proofs(asset) for asset in assets})
+    return judge(traces, catalogue.proofs(assets))

@@ -1,5 +1,8 @@
 """Finding where registered pictures lie in a suspect. No key or chip is in reach here."""
 
+import itertools
+from collections.abc import Iterable
+
 import numpy as np
 
 from watermark_engine.reading.candidate import LEAST_LIKENESS, Candidate, Placed
@@ -29,7 +32,8 @@ SURE_SUPPORT = 20.0
 # Placements closer than this, as a share of the picture, are one. With no reference to refine
 # against, even a slightly different one is worth its own test.
 SAME_PLACE = 0.004
-SAME_EXACT_PLACE = 0.0005
+SAME_BLIND_PLACE = 0.0005
+SAME_EXACT_PLACE = 0.0001
 
 
 class Search:
@@ -57,19 +61,27 @@ class Search:
         for framing in self._index.framings(self._suspect.sketch, count):
             self._check_framing(framing)
         self._match(self._suspect.features, count)
-        if self._explained() < EXPLAINED and (close := self._suspect.close_features):
-            self._match(close, count)
+        if not self._suspect.is_upload and self._explained() < EXPLAINED:
+            self._match(self._suspect.close_features, count)
 
     def candidate(self, picture: bytes) -> Candidate | None:
-        if picture not in self._candidates:
-            self._candidates[picture] = None
-            assets = self._index.assets_of(picture)
-            # Any asset's record serves, but one may have been deleted a moment ago.
-            for asset in assets:
-                if record := self._records.records([asset]).get(asset):
-                    self._candidates[picture] = Candidate(record, assets)
-                    break
+        self._load([picture])
         return self._candidates[picture]
+
+    def _load(self, pictures: Iterable[bytes]) -> None:
+        wanted = {p: self._index.assets_of(p) for p in pictures if p not in self._candidates}
+        self._candidates |= dict.fromkeys(wanted)
+        # Any asset's record serves, but one may have been deleted a moment ago.
+        for place in itertools.count():
+            asked = {
+                assets[place]: picture
+                for picture, assets in wanted.items()
+                if place < len(assets) and self._candidates[picture] is None
+            }
+            if not asked:
+                return
+            for asset, record in self._records.records(asked).items():
+                self._candidates[asked[asset]] = Candidate(record, wanted[asked[asset]])
 
     def check(self, picture: bytes, guess: np.ndarray, rough: bool = True) -> None:
         """Add a sighting to `found` if the picture is near this placement and was not known."""
@@ -78,21 +90,27 @@ class Search:
             placed = candidate.place(self._suspect.grey, guess, rough)
             if placed and not self._is_known(candidate, placed.placement):
                 self.found.append(placed)
+                nearest = min(TURNS, key=lambda turn: abs(turn - placed.placement).sum())
+                if distance(nearest, placed.placement) < SAME_PLACE:
+                    self._add_frame(candidate, nearest)
 
     def _check_framing(self, framing: Framing) -> None:
-        candidate, turn = self.candidate(framing.picture), TURNS[framing.turn]
-        self.check(framing.picture, turn)
-        # A plain picture has too little detail to be recognised or refined by. So the frame itself
-        # is tested too, as it was when the copy was read back.
-        if (
-            candidate
-            and candidate.fills(self._suspect.sketch, turn)
-            and not self._is_known(candidate, turn, exactly=True)
-        ):
+        if candidate := self.candidate(framing.picture):
+            self.check(framing.picture, TURNS[framing.turn])
+            self._add_frame(candidate, TURNS[framing.turn])
+
+    def _add_frame(self, candidate: Candidate, turn: np.ndarray) -> None:
+        """Test the frame itself too, as it was when the copy was read back.
+
+        A plain picture has too little detail to be recognised or refined by.
+        """
+        fills = candidate.fills(self._suspect.sketch, turn)
+        if fills and not self._is_known(candidate, turn, exactly=True):
             self.found.append(Placed(candidate, turn, LEAST_LIKENESS))
 
     def _is_known(self, candidate: Candidate, placement: np.ndarray, exactly: bool = False) -> bool:
-        near = SAME_EXACT_PLACE if exactly or candidate.is_blind else SAME_PLACE
+        usual = SAME_BLIND_PLACE if candidate.is_blind else SAME_PLACE
+        near = SAME_EXACT_PLACE if exactly else usual
         return any(
             placed.candidate is candidate and distance(placed.placement, placement) < near
             for placed in self.found
@@ -107,6 +125,7 @@ class Search:
         corner = extent(self._suspect.grey.shape)
         views, corners = (features, features.mirrored()), (corner, corner.conjugate())
         likely = self._index.shortlist(views, count)
+        self._load(likely)
         proposals = []
         for picture in dict.fromkeys([*self._named, *likely]):
             if candidate := self.candidate(picture):
@@ -125,7 +144,7 @@ class Search:
                 if _lies_within(guess, own):
                     continue
             if guess.support < STRONG_SUPPORT:
-                if weak == WEAK_GUESSES or self._explained() == 1:
+                if weak == WEAK_GUESSES or self._suspect.is_upload or self._explained() == 1:
                     break
                 if _lies_within(guess, self._unbroken()):
                     continue
@@ -134,7 +153,7 @@ class Search:
                 self.check(picture, placement, rough=guess.support < SURE_SUPPORT)
 
     def _unbroken(self) -> list[Placed]:
-        return [placed for placed in self.found if placed.part is None]
+        return [placed for placed in self.found if placed.part is None and placed.is_sure]
 
 
 def _lies_within(guess: Guess, sightings: list[Placed]) -> bool:

@@ -26,22 +26,20 @@ class Suspect:
         device: str = "cpu",
         features: Features | None = None,
     ) -> None:
-        """`view` is RGB. An upload has its `features` already, and is searched by those alone."""
+        """`view` is RGB. An upload has its `features` already, and gets only a quick search."""
         self.view, self.serial_secret, self.device = view, serial_secret, device
         self.grey = grey_of(view)
         self.sketch = sketch_of(self.grey)
-        self._given = features
+        self.is_upload = features is not None
+        if features is not None:
+            self.features = features
 
     @cached_property
     def features(self) -> Features:
-        if self._given is not None:
-            return self._given
         return detect(self.grey, QUICK_PIXELS, QUICK_FEATURES)
 
     @cached_property
-    def close_features(self) -> Features | None:
-        if self._given is not None:
-            return None
+    def close_features(self) -> Features:
         count = int(np.clip(self.grey.size // PIXELS_PER_FEATURE, *CLOSE_FEATURES))
         return detect(self.grey, CLOSE_PIXELS, count)
 
