@@ -3,7 +3,9 @@
 So every page costs one query at any depth, and new rows shift nothing under a reader.
 """
 
+import heapq
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from django.core import signing
@@ -23,10 +25,17 @@ class Page:
 
 
 def page_of(
-    request: HttpRequest, rows: QuerySet[Any], order: str = "-created_at", size: int = PAGE_SIZE
+    request: HttpRequest,
+    rows: QuerySet[Any] | tuple[QuerySet[Any], ...],
+    order: str = "-created_at",
+    size: int = PAGE_SIZE,
 ) -> Page:
-    """`order` is one field, as `order_by` takes it. Ids settle its ties."""
-    field, salt = order.lstrip("-"), f"page of {rows.model.__name__}"
+    """`order` is one field, as `order_by` takes it. Ids settle its ties.
+
+    Several sets of rows are merged. Each can be read from its own index, which their union cannot.
+    """
+    parts = rows if isinstance(rows, tuple) else (rows,)
+    field, salt = order.lstrip("-"), f"page of {parts[0].model.__name__}"
     backwards, place = False, None
     if cursor := request.GET.get("cursor"):
         try:
@@ -35,13 +44,16 @@ def page_of(
             raise NotFound("page") from None
 
     sign, beyond = ("-", "lt") if order.startswith("-") != backwards else ("", "gt")
+    onwards = Q()
     if place:
         value, id = place
         # The first condition alone is what lets the database start from its index.
-        rows = rows.filter(**{f"{field}__{beyond}e": value}).filter(
-            ~Q(**{field: value}) | Q(**{f"id__{beyond}": id})
-        )
-    found = list(rows.order_by(sign + field, f"{sign}id")[: size + 1])
+        onwards = Q(**{f"{field}__{beyond}e": value})
+        onwards &= ~Q(**{field: value}) | Q(**{f"id__{beyond}": id})
+    runs = (part.filter(onwards).order_by(sign + field, f"{sign}id")[: size + 1] for part in parts)
+    found = list(
+        dict.fromkeys(heapq.merge(*runs, key=attrgetter(field, "id"), reverse=sign == "-"))
+    )
     shown = found[:size][:: -1 if backwards else 1]
 
     def link(back: bool) -> str | None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import threading
 import warnings
 
 import django
@@ -40,9 +41,18 @@ def main(queues: list[str]) -> None:
         Worker(name=leases.worker_name(), device=device, queues=queues, diffusion=diffusion)
     )
 
+    busy = threading.Lock()
+
     @queue.app.task(name=queue.RUN_JOB)
     def run_job(id: str) -> None:
-        runner.take(id)
+        with busy:
+            runner.take(id)
+
+    @signals.worker_shutting_down.connect
+    def leave_if_idle(**_: object) -> None:
+        """Celery would first wait seconds more for a message."""
+        if not busy.locked():
+            raise exceptions.WorkerShutdown(0)
 
     @signals.worker_ready.connect
     def on_ready(**_: object) -> None:

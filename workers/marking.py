@@ -97,6 +97,7 @@ def _make_copies(
         copy = Copy(
             id=UUID(id),
             asset=asset,
+            owner_id=asset.owner_id,
             key=key,
             job=job,
             requested_by_id=job.user_id,

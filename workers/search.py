@@ -36,7 +36,7 @@ class IndexCache:
         try:
             with catalogue.noting_damage(asset, self.damaged):
                 entry = Entry.of(catalogue.descriptors_of(asset))
-                entries.store(asset, entry.pack())
+                entries.replace(asset, entry.pack())
                 self.index.add(asset, entry)
         except Gone:
             self.index.remove(asset)

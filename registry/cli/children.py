@@ -13,19 +13,13 @@ from django.conf import settings
 from django.utils import timezone
 
 from registry import lifeline
+from registry.cli.tuning import cores, worker_environment
 from registry.models import Job, Worker
 from registry.queue import GPU_QUEUE
 from registry.services import health, leases, modes
 
 log = logging.getLogger(__name__)
 
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-    "VIPS_CONCURRENCY",
-)
 # Keeps a process that cannot start from taking a whole core.
 RESTART_INTERVAL_S = 3
 # With no limit set, a worker is stopped before it takes more than this share of the memory.
@@ -175,7 +169,4 @@ def _excess(pid: int) -> tuple[str, str] | None:
 
 def _share(count: int) -> dict[str, str]:
     """One worker's share of the cores. The operator's own variables come before these."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = dict.fromkeys(THREAD_VARIABLES, str(max(1, (cores or 1) // count)))
-    # Threads that spin while they wait would take the cores from those that have work.
-    return threads | {"OMP_WAIT_POLICY": "PASSIVE"}
+    return worker_environment(threads=max(1, cores() // count))

@@ -70,6 +70,7 @@ def local_client(username: str | None = None) -> Iterator[Client]:
     os.environ.setdefault("NULLGUARD_LOG_LEVEL", "WARNING")
     open_registry()
     from django.core.wsgi import get_wsgi_application
+    from django.urls import get_resolver
 
     from registry.cli.children import workers
     from registry.cli.supervisor import Supervisor, forget_dead_workers
@@ -85,6 +86,8 @@ def local_client(username: str | None = None) -> Iterator[Client]:
     try:
         with Supervisor(needed) as supervisor:
             transport = httpx.WSGITransport(get_wsgi_application())
+            # Every view is imported while the worker starts, not afterwards.
+            get_resolver().check()
             supervisor.wait_until_ready()
             yield Client("https://localhost", secret, transport)
     finally:

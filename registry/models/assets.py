@@ -1,16 +1,18 @@
 """Uploaded pictures, and the marked copies made from them."""
 
 from django.db import models
+from django.db.models import Q
 
-from registry.models.base import ForeignTextEncoder, Record
+from registry.models.base import FoldedField, ForeignTextEncoder, Record, newest_by
 from registry.models.blobs import Blob
 from registry.models.people import Key, User
 
 
 class Asset(Record):
-    owner = models.ForeignKey(User, models.PROTECT, related_name="assets")
+    owner = models.ForeignKey(User, models.PROTECT, related_name="assets", db_index=False)
     name = models.CharField(max_length=255, blank=True)
-    sha256 = models.CharField(max_length=64, blank=True, db_index=True)
+    name_folded = FoldedField()
+    sha256 = models.CharField(max_length=64, blank=True)
     format = models.CharField(max_length=8)
     width = models.PositiveIntegerField()
     height = models.PositiveIntegerField()
@@ -32,7 +34,18 @@ class Asset(Record):
     revision = models.PositiveBigIntegerField(unique=True)
 
     class Meta:
-        indexes = [models.Index(fields=["owner", "created_at"])]
+        indexes = [
+            newest_by("asset", "owner"),
+            newest_by("asset", "listed"),
+            newest_by("asset", "owner", "listed"),
+            newest_by("asset", "sha256"),
+            newest_by("asset", "owner", "sha256"),
+            # A search reads this narrow index in place of the rows.
+            models.Index(fields=["owner", "name_folded", "id"], name="asset_search"),
+            models.Index(
+                fields=["deleted_at"], condition=Q(deleted_at__isnull=False), name="asset_deleted"
+            ),
+        ]
 
     @property
     def is_public(self) -> bool:
@@ -51,11 +64,14 @@ class IndexEntry(models.Model):
 class Copy(Record):
     """One marked, signed file. Its id, with the key, gives its chips."""
 
-    asset = models.ForeignKey(Asset, models.PROTECT, related_name="copies")
-    key = models.ForeignKey(Key, models.PROTECT, related_name="copies")
+    asset = models.ForeignKey(Asset, models.PROTECT, related_name="copies", db_index=False)
+    # The asset's, repeated so that one user's copies can be listed from an index.
+    owner = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    key = models.ForeignKey(Key, models.PROTECT, related_name="copies", db_index=False)
     job = models.ForeignKey("Job", models.PROTECT, related_name="copies")
     requested_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     recipient = models.CharField(max_length=200, blank=True)
+    recipient_folded = FoldedField()
 
     profile = models.PositiveSmallIntegerField()
     preset = models.CharField(max_length=16)
@@ -79,6 +95,14 @@ class Copy(Record):
     manifest_id = models.CharField(max_length=100, unique=True)
     manifest_store = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
     manifest_summary = models.JSONField(default=dict, encoder=ForeignTextEncoder)
+
+    class Meta:
+        indexes = [
+            newest_by("copy", "asset"),
+            newest_by("copy", "owner"),
+            newest_by("copy", "key"),
+            models.Index(fields=["owner", "recipient_folded", "asset"], name="copy_search"),
+        ]
 
     @property
     def downloadable(self) -> bool:

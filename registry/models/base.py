@@ -1,5 +1,6 @@
 import json
 import re
+import unicodedata
 import uuid
 from typing import Any
 
@@ -22,6 +23,23 @@ def _storable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_storable(inner) for inner in value]
     return UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
+
+
+def folded(text: str) -> str:
+    """Text as searches compare it. SQLite itself ignores the case of ASCII letters only."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+class FoldedField(models.TextField):
+    """The `folded` form of the field that it is named after: `name_folded` follows `name`."""
+
+    def pre_save(self, model_instance: models.Model, add: bool) -> str:
+        return folded(getattr(model_instance, self.name.removesuffix("_folded")))
+
+
+def newest_by(table: str, *fields: str) -> models.Index:
+    """An index from which the newest rows with given values of these fields can be read."""
+    return models.Index(fields=[*fields, "created_at"], name="_".join([table, "by", *fields]))
 
 
 class Record(models.Model):

@@ -5,7 +5,7 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.db.models.functions import Lower
 
-from registry.models.base import Record
+from registry.models.base import Record, newest_by
 
 
 class Role(models.TextChoices):
@@ -63,12 +63,19 @@ class Key(Record):
         # Still matches, flagged with the date: someone else may have held it.
         REVOKED = "revoked"
 
-    user = models.ForeignKey(User, models.PROTECT, related_name="keys")
+    user = models.ForeignKey(User, models.PROTECT, related_name="keys", db_index=False)
     label = models.CharField(max_length=100, blank=True)
     wrapped = models.BinaryField()
     status = models.CharField(max_length=16, choices=Status, default=Status.ACTIVE)
     retired_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            newest_by("key", "user"),
+            newest_by("key", "status"),
+            newest_by("key", "user", "status"),
+        ]
 
     @property
     def purpose(self) -> str:

@@ -95,8 +95,12 @@ def parents_of(viewer: Viewer, asset: Asset) -> list[Parent]:
 
 
 def _oldest_first(**filters: Any) -> list[Copy]:
-    copies = Copy.objects.filter(**filters).select_related("asset__owner", "key", "requested_by")
-    return list(copies.order_by("asset__created_at", "created_at"))
+    copies = Copy.objects.filter(**filters)
+    # There are mostly none, and the joins take longer to compile than this takes to run.
+    if not copies.exists():
+        return []
+    joined = copies.select_related("asset__owner", "key", "requested_by")
+    return list(joined.order_by("asset__created_at", "created_at"))
 
 
 def _named_copy(viewer: Viewer, credentials: Credentials) -> Copy | None:

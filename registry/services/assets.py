@@ -7,9 +7,10 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from registry.models import Asset, Copy, IndexEntry, Job, User
+from registry.models.base import folded
 from registry.services import audit, blobs, site, text
 from registry.services.audit import Action
-from registry.services.database import writing
+from registry.services.database import few, writing
 from registry.services.visibility import Sight, find, require
 
 
@@ -28,18 +29,41 @@ def search(
     """
     assets = _with_counts().filter(deleted_at=None).order_by("-created_at")
     if not viewer.is_admin:
-        assets = assets.filter(owner=viewer)
-    for word in text.search_words(q):
-        sent = Copy.objects.filter(asset=OuterRef("id"), recipient__icontains=word)
-        assets = assets.filter(Q(name__icontains=word) | Q(id=text.as_uuid(word)) | Exists(sent))
+        if owner not in (None, viewer.id):
+            return assets.none()
+        owner = viewer.id
+    assets = assets.filter(_owned_with_words(owner, text.search_words(q)))
     filters = {
-        "owner": owner,
-        "listed": listed,
+        # Django would write a bare `WHERE listed`, for which SQLite uses no index.
+        "listed__in": None if listed is None else [listed],
         "sha256": sha256.lower() or None,
         "created_at__gte": since,
         "created_at__lt": until,
     }
     return assets.filter(**{name: value for name, value in filters.items() if value is not None})
+
+
+def _owned_with_words(owner: UUID | None, words: list[str]) -> Q:
+    whose = Q(owner=owner) if owner else Q()
+    wanted, candidates = Q(), None
+    for word in map(folded, words):
+        if (id := text.as_uuid(word)) and Asset.objects.filter(whose, id=id).exists():
+            wanted, candidates = wanted & Q(id=id), [id]
+            continue
+        named, sent = Q(name_folded__contains=word), Q(recipient_folded__contains=word)
+        wanted &= named | Q(Exists(Copy.objects.filter(sent, asset=OuterRef("id"))))
+        if candidates is None:
+            candidates = _few_assets(whose & named, whose & sent)
+    # The candidates are the owner's, and saying so again would lead the database to a wider index.
+    return wanted & (whose if candidates is None else Q(id__in=candidates))
+
+
+def _few_assets(asset_is: Q, or_a_copy_is: Q) -> list[UUID] | None:
+    own = few(Asset.objects.filter(asset_is).values_list("id", flat=True))
+    if own is None:
+        return None
+    by_copy = few(Copy.objects.filter(or_a_copy_is).values_list("asset", flat=True))
+    return None if by_copy is None else own + by_copy
 
 
 def get(viewer: User, id: UUID | str, needed: Sight = Sight.FULL) -> Asset:
@@ -59,13 +83,15 @@ def search_copies(
     """The copies that the viewer may download, newest first. `recipient` is part of a name."""
     copies = _copies().filter(asset__deleted_at=None).order_by("-created_at")
     if not viewer.is_admin:
-        copies = copies.filter(asset__owner=viewer)
+        # Beside a narrower filter, `owner` would lead the database to the wrong index.
+        narrow = asset or key or job or batch
+        copies = copies.filter(asset__owner=viewer) if narrow else copies.filter(owner=viewer)
     filters = {
         "asset": asset,
         "key": key,
         "job": job,
         "job__batch": batch,
-        "recipient__icontains": text.one_line(recipient),
+        "recipient_folded__contains": folded(text.one_line(recipient)),
     }
     return copies.filter(**{name: value for name, value in filters.items() if value})
 
@@ -109,10 +135,11 @@ def delete(actor: User, asset: Asset) -> None:
         files += [file, manifest]
     blobs.discard([*files, *_comparison_pictures(asset)])
     IndexEntry.objects.filter(asset=asset).delete()
-    asset.copies.update(recipient="", sha256="", manifest_summary={}, notes=[])
+    asset.copies.update(recipient="", recipient_folded="", sha256="", manifest_summary={}, notes=[])
     asset.jobs.update(name="", sha256="", idempotency_key="", fingerprint="")
     Asset.objects.filter(id=asset.id).update(
         name="",
+        name_folded="",
         sha256="",
         options={},
         listed=False,

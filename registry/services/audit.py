@@ -3,14 +3,20 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from functools import reduce
+from operator import or_
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, TextChoices
+from django.db.models import Q, QuerySet, TextChoices, Value
+from django.db.models.functions import Lower
 
 from registry.models import AuditEvent, User
 from registry.services import chain, text
 from registry.services.visibility import Viewer, require_admin
+
+# The events that are in any of these sets.
+Events = tuple[QuerySet[AuditEvent], ...]
 
 
 class Action(TextChoices):
@@ -72,24 +78,22 @@ def search(
     action: str = "",
     since: datetime | None = None,
     until: datetime | None = None,
-) -> QuerySet[AuditEvent]:
-    """Events, newest first. `q` is a username, or the id of an actor or a target."""
+) -> Events:
+    """`q` is a username, or the id of an actor or a target."""
     require_admin(admin)
-    events = AuditEvent.objects.select_related("actor").order_by("-id")
-    if q := q.strip():
-        users = User.objects.filter(Q(username__iexact=q) | Q(id=text.as_uuid(q)))
-        ids = list(users.values_list("id", flat=True))
-        events = events.filter(Q(actor__in=ids) | Q(target__in=[q.lower(), *map(str, ids)]))
-    if action:
-        events = events.filter(action=action)
-    if since:
-        events = events.filter(created_at__gte=since)
-    if until:
-        events = events.filter(created_at__lt=until)
-    return events
+    filters = {"action": action, "created_at__gte": since, "created_at__lt": until}
+    chosen = {name: value for name, value in filters.items() if value}
+    events = AuditEvent.objects.select_related("actor").filter(**chosen)
+    if not (q := q.strip()):
+        return (events,)
+    named = Q(lower=Lower(Value(q))) | Q(id=text.as_uuid(q))
+    user = User.objects.alias(lower=Lower("username")).filter(named).first()
+    if user is None:
+        return (events.filter(target=q.lower()),)
+    return events.filter(actor=user), events.filter(target=str(user.id))
 
 
-def export_csv(admin: User, events: QuerySet[AuditEvent]) -> Iterator[str]:
+def export_csv(admin: User, events: Events) -> Iterator[str]:
     record(admin, Action.AUDIT_EXPORTED)
     rows = (
         (
@@ -101,6 +105,6 @@ def export_csv(admin: User, events: QuerySet[AuditEvent]) -> Iterator[str]:
             event.target,
             json.dumps(event.details),
         )
-        for event in events.iterator()
+        for event in reduce(or_, events).order_by("-id").iterator()
     )
     return text.csv_lines(("id", "time", "actor", "username", "action", "target", "details"), rows)

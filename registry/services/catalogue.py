@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from uuid import UUID
 
 from registry.models import Asset, Copy, Key
 from registry.services import blobs, keys, site
@@ -30,12 +29,15 @@ class Catalogue:
                 )
         return found
 
-    def proofs(self, asset: str) -> Mapping[str, Proof]:
-        copies = Copy.objects.filter(asset=UUID(asset), asset__deleted_at=None)
-        rows = list(copies.values_list("id", "key", "profile"))
-        used = Key.objects.filter(id__in={key for _, key, _ in rows})
+    def proofs(self, assets: Collection[str]) -> Mapping[str, Mapping[str, Proof]]:
+        copies = Copy.objects.filter(asset__id__in=assets, asset__deleted_at=None)
+        rows = list(copies.values_list("id", "asset", "key", "profile"))
+        used = Key.objects.filter(id__in={key for _, _, key, _ in rows})
         secrets = {key.id: keys.unwrap(key) for key in used}
-        return {str(id): Proof(secrets[key], id.bytes, profile) for id, key, profile in rows}
+        found: dict[str, dict[str, Proof]] = {asset: {} for asset in assets}
+        for id, asset, key, profile in rows:
+            found[str(asset)][str(id)] = Proof(secrets[key], id.bytes, profile)
+        return found
 
     def assets_with_serials(self, serials: Sequence[int]) -> Mapping[int, str]:
         copies = Copy.objects.filter(serial__in=serials, asset__deleted_at=None)

@@ -2,20 +2,35 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import QuerySet
 
 from registry.services.errors import DatabaseUnreachable, StorageFull, Unavailable
 
 # What a database raises when it is down, restarting or full.
 OUTAGES = (InterfaceError, OperationalError)
 WRITERS_LOCK, SETUP_LOCK = 0x4E470001, 0x4E470002
+FEW = 400
+
+T = TypeVar("T")
 
 
 def explain(outage: Exception) -> Unavailable:
     # SQLite's code for a full disk, and PostgreSQL's.
     codes = {getattr(outage.__cause__, name, None) for name in ("sqlite_errorname", "sqlstate")}
     return StorageFull() if codes & {"SQLITE_FULL", "53100"} else DatabaseUnreachable()
+
+
+def few(values: QuerySet[Any, T]) -> list[T] | None:
+    """All of them, or None if they are many.
+
+    No index finds a part of a text. A rare one is best found in one pass over its column, and a
+    common one by reading the newest rows until a page is full.
+    """
+    found = list(values[: FEW + 1])
+    return found if len(found) <= FEW else None
 
 
 @contextmanager

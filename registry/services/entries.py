@@ -6,6 +6,7 @@ are, needs no wrapping of its own, and is shredded with them.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from uuid import UUID
 
 from cryptography.exceptions import InvalidTag
 
@@ -17,13 +18,19 @@ from registry.services.errors import SetupError
 ROWS_AT_ONCE = 1000
 
 
+def add(asset: Asset, entry: bytes) -> None:
+    """Call it in the transaction that records the asset."""
+    if asset.descriptors:
+        sealed = vault.seal(_key(asset.descriptors), entry, _purpose(str(asset.id)))
+        IndexEntry.objects.create(asset=asset, sealed=sealed)
+
+
 @writing()
-def store(asset: str, entry: bytes) -> None:
-    """Does nothing if the asset has been deleted."""
-    live = Asset.objects.filter(id=asset, deleted_at=None).select_related("descriptors").first()
-    if live and live.descriptors:
-        sealed = vault.seal(_key(live.descriptors), entry, _purpose(asset))
-        IndexEntry.objects.update_or_create(asset=live, defaults={"sealed": sealed})
+def replace(asset: str, entry: bytes) -> None:
+    IndexEntry.objects.filter(asset=UUID(asset)).delete()
+    # It may have been deleted since its descriptors were read.
+    if live := Asset.objects.filter(id=asset, deleted_at=None).first():
+        add(live, entry)
 
 
 def changed_since(revision: int) -> Iterator[tuple[str, int, bytes | None]]:

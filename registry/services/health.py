@@ -1,5 +1,6 @@
 """How the queue is doing, and how much the registry is used."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TypedDict, cast
 from uuid import UUID
@@ -9,6 +10,7 @@ from django.db.models.functions import TruncDate
 from django.utils import timezone
 
 from registry.models import Asset, Blob, Copy, Job, Key, User, Worker
+from registry.queue import QUEUES
 from registry.services.visibility import require_admin
 
 # A worker that has not reported for this long is taken to be dead.
@@ -61,10 +63,15 @@ def live_workers() -> QuerySet[Worker]:
     return Worker.objects.filter(seen_at__gte=timezone.now() - WORKER_SILENCE)
 
 
+def _jobs_since(time: datetime, statuses: Sequence[str]) -> QuerySet[Job]:
+    # Naming every queue lets the database read only the recent part of its index.
+    return Job.objects.filter(status__in=statuses, queue__in=QUEUES, created_at__gte=time)
+
+
 def queue(admin: User) -> QueueHealth:
     require_admin(admin)
     queued = Job.objects.filter(status=Job.Status.QUEUED)
-    recent = Job.objects.filter(created_at__gte=timezone.now() - timedelta(days=1))
+    recent = _jobs_since(timezone.now() - timedelta(days=1), Job.Status.values)
     ended = dict(recent.values_list("status").annotate(Count("id")))
     return {
         "workers": [
@@ -90,9 +97,8 @@ def usage(admin: User) -> Usage:
     require_admin(admin)
     days = [timezone.localdate() - timedelta(days=ago) for ago in reversed(range(USAGE_DAYS))]
     since = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
-    recent = Job.objects.filter(
-        status=Job.Status.SUCCEEDED, created_at__gte=since - timedelta(days=USAGE_DAYS - 1)
-    )
+    recent = _jobs_since(since - timedelta(days=USAGE_DAYS - 1), [Job.Status.SUCCEEDED])
+    deleted = Asset.objects.filter(deleted_at__isnull=False)
     marks = Count("id", filter=Q(kind=Job.Kind.MARK))
     lookups = Count("id", filter=Q(kind=Job.Kind.LOOKUP))
     daily = recent.values(day=TruncDate("created_at")).annotate(marks=marks, lookups=lookups)
@@ -102,8 +108,8 @@ def usage(admin: User) -> Usage:
     return {
         "users": User.objects.filter(is_active=True).count(),
         "active_keys": Key.objects.filter(status=Key.Status.ACTIVE).count(),
-        "assets": Asset.objects.filter(deleted_at=None).count(),
-        "copies": Copy.objects.filter(asset__deleted_at=None).count(),
+        "assets": Asset.objects.count() - deleted.count(),
+        "copies": Copy.objects.count() - Copy.objects.filter(asset__in=deleted).count(),
         "stored_bytes": Blob.objects.aggregate(total=Sum("size"))["total"] or 0,
         "days": [
             cast(DayUsage, {"marks": 0, "lookups": 0, **by_day.get(day, {}), "day": str(day)})

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import close_old_connections, transaction
+from django.db import close_old_connections, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -24,7 +24,7 @@ from watermark_engine.imaging.formats import identify
 PICTURES = ("suspect", "before", "after", "difference")
 LONGEST_WAIT_S = 60
 # A waiter looks again after this share of the time waited so far, within the limits below.
-POLL_SHARE, QUICKEST_POLL_S, SLOWEST_POLL_S = 0.05, 0.008, 0.25
+POLL_SHARE, QUICKEST_POLL_S, SLOWEST_POLL_S = 0.05, 0.008, 0.05
 # How long a job may sit beside an idle worker before its message is taken to be lost.
 RESEND_AFTER = timedelta(seconds=10)
 
@@ -82,13 +82,16 @@ def wait(job: Job, seconds: float) -> Job:
     """The job as it stands when it ends, or when the time is up."""
     if job.finished or seconds <= 0:
         return job
-    unfinished = Job.objects.filter(id=job.id, status__in=Job.UNFINISHED)
+    # Compiled once: building the query takes ten times as long as running it.
+    status_query = Job.objects.filter(id=job.id).values("status").query.sql_with_params()
     started = time.monotonic()
     try:
-        while (waited := time.monotonic() - started) < min(seconds, LONGEST_WAIT_S):
-            time.sleep(min(max(waited * POLL_SHARE, QUICKEST_POLL_S), SLOWEST_POLL_S))
-            if not unfinished.exists():
-                break
+        with connection.cursor() as cursor:
+            while (waited := time.monotonic() - started) < min(seconds, LONGEST_WAIT_S):
+                time.sleep(min(max(waited * POLL_SHARE, QUICKEST_POLL_S), SLOWEST_POLL_S))
+                cursor.execute(*status_query)
+                if not any(status in Job.UNFINISHED for (status,) in cursor.fetchall()):
+                    break
         return Job.objects.get(id=job.id)
     except OUTAGES:
         # The job was accepted, so its sender must learn its id.

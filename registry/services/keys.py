@@ -9,7 +9,7 @@ from django.utils import timezone
 from registry.models import Key, User
 from registry.services import audit, text, vault
 from registry.services.audit import Action
-from registry.services.database import writing
+from registry.services.database import few, writing
 from registry.services.errors import Conflict, Declined, NotFound
 from registry.services.visibility import Viewer, find, require_admin
 from watermark_engine.presets import KEY_BYTES
@@ -24,7 +24,12 @@ def search(viewer: User, user: UUID | None = None, status: str = "", q: str = ""
         keys = keys.filter(user=user)
     if status:
         keys = keys.filter(status=status)
-    return keys.filter(user__username__icontains=q.strip()) if q else keys
+    if not (q := q.strip()):
+        return keys
+    users = few(User.objects.filter(username__icontains=q).values_list("id", flat=True))
+    return (
+        keys.filter(user__username__icontains=q) if users is None else keys.filter(user__in=users)
+    )
 
 
 def get(viewer: User, id: UUID | str) -> Key:

@@ -29,7 +29,7 @@ def parents(ids: Sequence[str], serials: Sequence[int], binding: str | None) -> 
 
 
 def parents_of_same_upload(sha256: str) -> list[Copy] | None:
-    twin = Asset.objects.filter(sha256=sha256).first()
+    twin = Asset.objects.filter(sha256=sha256).order_by("created_at").first()
     return list(twin.parents.all()) if twin else None
 
 
@@ -41,7 +41,7 @@ def record_asset(
         asset.save(force_insert=True)
         asset.parents.set(parents)
         blobs.keep([asset.descriptors_id, asset.reference_id, asset.thumbnail_id])
-        entries.store(str(asset.id), entry)
+        entries.add(asset, entry)
         if asset.original_id is None:
             blobs.discard([job.upload_id])
         if asset.listed:

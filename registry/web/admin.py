@@ -138,7 +138,7 @@ def audit_log(request: SignedIn) -> HttpResponse:
     filters = AuditFilters(request.GET)
     context = {
         "filters": filters,
-        "page": page_of(request, audit.search(request.user, **filters.chosen), "-id"),
+        "page": page_of(request, audit.search(request.user, **filters.chosen)),
         "export_query": urlencode(filters.chosen),
     }
     return render(request, "admin/audit.html", context)

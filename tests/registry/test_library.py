@@ -6,10 +6,13 @@ import zipfile
 from datetime import datetime
 
 import numpy as np
+import pytest
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
-from registry.models import Asset, Blob, Copy, Job
+from registry.models import Asset, AuditEvent, Blob, Copy, IndexEntry, Job
+from registry.services import assets, database, keys
 from tests.registry.support import eventually, finish, is_stored, opened, result_of, stripped
 
 
@@ -32,6 +35,52 @@ def test_the_library_is_searched_and_paged(member, admin, new_picture):
     first = member.get("assets/", page_size=2)
     last = member.get(first["next"])
     assert ([asset["name"] for asset in last["results"]], last["next"]) == (["harbour.png"], None)
+
+
+@pytest.fixture(scope="module")
+def two_libraries(new_person, new_picture):
+    first, second = new_person(), new_person()
+    made = [
+        first.mark(new_picture(), name="ÉTÉ à Köln.png", recipient="Straße & Söhne"),
+        first.mark(new_picture(), name="köln dom.png", recipient="Ωμέγα"),
+        second.mark(new_picture(), name="Köln.png", recipient="Straße & Söhne"),
+    ]
+    return first, [result["asset"] for result in made]
+
+
+@pytest.mark.parametrize("few", [0, 1, database.FEW])
+def test_a_search_finds_the_same_for_rare_and_common_words(two_libraries, admin, monkeypatch, few):
+    member, (summer, dome, others) = two_libraries
+    monkeypatch.setattr(database, "FEW", few)
+
+    def found(q, viewer=member):
+        return [str(asset.id) for asset in assets.search(viewer.user, q)]
+
+    assert found("KÖLN") == [dome, summer]
+    assert found("été") == found("STRASSE köln") == found("öhn") == found(summer) == [summer]
+    assert found("ΩΜΈΓΑ") == [dome]
+    assert found("dom söhne") == found(others) == found(f"{dome} {summer}") == []
+    assert found("köln söhne", admin) == [others, summer]
+    assert assets.search_copies(member.user, recipient="SÖHNE").count() == 1
+    assert member.key in keys.search(admin.user, q=member.user.username.upper())
+
+
+def test_a_users_own_events_and_those_about_them_are_paged_as_one_list(member, admin):
+    for number in range(3):
+        member.api.post("tokens/", json={"name": "spare", "scopes": ["read"]}).raise_for_status()
+        admin.api.patch(
+            f"users/{member.id}/", json={"role": ("investigator", "member")[number % 2]}
+        )
+    member.api.patch("users/me/", json={"list_all": True}).raise_for_status()
+
+    pages = [admin.get("audit/", q=member.user.username.upper(), page_size=2)]
+    while pages[-1]["next"]:
+        pages.append(admin.get(pages[-1]["next"]))
+
+    events = AuditEvent.objects.filter(Q(actor=member.user) | Q(target=member.id)).order_by("-id")
+    assert len(events) > 7
+    assert [int(row["id"]) for page in pages for row in page["results"]] == [e.id for e in events]
+    assert admin.get(pages[2]["previous"])["results"] == pages[1]["results"]
 
 
 def test_rows_with_equal_times_are_paged_both_ways(member):
@@ -152,7 +201,8 @@ def test_deleting_leaves_only_a_tombstone(member, investigator, new_picture):
     assert not any(is_stored(file) for file in files)
     rows = [Asset.objects.filter(id=asset.id), Copy.objects.filter(asset=asset), asset.jobs.all()]
     kept = str([list(table.values()) for table in rows])
-    assert "embargoed" not in kept and "Secret Client" not in kept
+    assert "embargoed" not in kept and "secret client" not in kept.lower()
+    assert not IndexEntry.objects.filter(asset=asset).exists()
     assert Copy.objects.get(id=row.id).serial == row.serial
     assert member.api.get(copy["download_url"]).status_code == 404
     assert member.get("assets/")["results"] == []

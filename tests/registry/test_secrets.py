@@ -14,6 +14,7 @@ from registry.services import blobs, invitations, keys, site, vault
 from registry.services.errors import SetupError
 from registry.storage import files
 from tests.registry.support import nullguard
+from watermark_engine.reading.entry import Entry
 
 
 def spellings(secret):
@@ -50,6 +51,7 @@ def test_the_database_broker_files_and_logs_hold_no_secret(server, member, admin
         "reference": middle(blobs.read(asset.reference)),
         "thumbnail": middle(blobs.read(asset.thumbnail)),
         "descriptors": blobs.read(asset.descriptors)[-4096:],
+        "index entry": Entry.of(blobs.read(asset.descriptors)).pack()[-1024:],
     }
 
     folder = settings.DATA_DIR
