@@ -21,7 +21,7 @@ def _centres(codes: np.ndarray, count: int) -> np.ndarray:
     bits = np.unpackbits(codes, axis=1).astype(np.float32)
     means = faiss.Kmeans(bits.shape[1], count, niter=12, min_points_per_centroid=1)
     means.train(bits)
-    return np.packbits(means.centroids > 0.5, axis=1)
+    return np.packbits(np.asarray(means.centroids) > 0.5, axis=1)
 
 
 @click.command(help=__doc__)

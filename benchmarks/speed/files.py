@@ -1,0 +1,55 @@
+"""Whole jobs, from upload to signed and stored file, beside what Pillow takes for the file."""
+
+import io
+from functools import partial
+
+from PIL import Image
+
+from benchmarks.speed.desk import Desk
+from benchmarks.speed.inputs import QUALITY, Inputs, encoded
+from benchmarks.speed.timing import print_ratio, table, typical
+from registry.models import Job
+from registry.services import blobs
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF")
+FURTHER = 4
+# Of each format but JPEG. Some take many seconds each.
+SMALL_RUNS, LARGE_RUNS = 9, 3
+
+
+def _decode(data: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(data))
+    image.load()
+    return image
+
+
+def _recode(data: bytes) -> None:
+    image = _decode(data)
+    image.save(
+        io.BytesIO(), image.format, **({} if image.format == "TIFF" else {"quality": QUALITY})
+    )
+
+
+def _measure(desk: Desk, name: str, uploads: list[bytes], further: bool) -> None:
+    floor, jobs = typical(_recode, uploads), list[Job]()
+    one = typical(lambda data: jobs.append(desk.mark(data)), uploads)
+    print_ratio(f"Mark and sign {name}", one, floor)
+    copies = [blobs.read(job.copies.get().file) for job in jobs]
+    print_ratio(f"Look up {name}", typical(desk.look_up, copies), typical(_decode, copies))
+    desk.clear()
+    if further:
+        recipients = [str(number) for number in range(1 + FURTHER)]
+        many = typical(partial(desk.mark, recipients=recipients), uploads)
+        print_ratio(f"Each further copy of {name}", (many - one) / FURTHER, floor)
+        desk.clear()
+
+
+def measure(inputs: Inputs) -> None:
+    table("Jobs, beside decoding (and, for marks, re-encoding)", ("Work", "Time", "Floor", "Ratio"))
+    desk = Desk()
+    sizes = (("12 MP", inputs.large, LARGE_RUNS), ("512²", inputs.small, SMALL_RUNS))
+    for format in FORMATS:
+        for size, pictures, runs in sizes:
+            chosen = pictures if format == "JPEG" else pictures[:runs]
+            uploads = [encoded(pixels, format) for pixels in chosen]
+            _measure(desk, f"a {size} {format}", uploads, further=format == "JPEG")
