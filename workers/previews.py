@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from watermark_engine.imaging.raster import fit, shrink
+
 THUMBNAIL_PIXELS = 480 * 360
 SUSPECT_PREVIEW_PIXELS = 1400 * 1000
 COMPARISON_PIXELS = 1800 * 1200
@@ -10,11 +12,8 @@ JPEG_QUALITY = 85
 
 
 def jpeg(pixels: np.ndarray, max_pixels: int) -> bytes:
-    height, width = pixels.shape[:2]
-    if (scale := (max_pixels / (height * width)) ** 0.5) < 1:
-        size = max(1, round(width * scale)), max(1, round(height * scale))
-        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    return _encode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+    small = shrink(pixels, fit(pixels.shape[1], pixels.shape[0], max_pixels))
+    return _encode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
 
 
 def png(pixels: np.ndarray) -> bytes:

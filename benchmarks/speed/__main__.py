@@ -12,6 +12,7 @@ from pathlib import Path
 
 import click
 
+from benchmarks.speed.inputs import Inputs
 from registry.cli.bootstrap import open_registry
 from registry.cli.tuning import worker_environment
 
@@ -41,21 +42,24 @@ def main(
     here: bool,
 ) -> None:
     if here:
-        open_registry()
-        from benchmarks.speed.inputs import Inputs
-
-        import_module(f"{__package__}.{parts[0]}").measure(Inputs(pictures, others, scale, cache))
+        _measure(parts[0], Inputs(pictures, others, scale, cache))
         return
-
-    # Each part gets a process and an empty registry of its own, and never the operator's.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("NULLGUARD_")}
-    environment |= worker_environment(threads=1) | {"NULLGUARD_LOG_LEVEL": "WARNING"}
-    arguments = [str(pictures), str(others), f"--scale={scale}", f"--cache={cache}"]
+    # Each part gets a process of its own, whose libraries are set up as a worker's are.
+    arguments = [str(pictures), str(others), f"--scale={scale}", f"--cache={cache}", "--here"]
     for part in parts:
-        with tempfile.TemporaryDirectory(prefix="nullguard-speed-") as data:
-            command = [sys.executable, "-m", __package__, *arguments, "--here", f"--part={part}"]
-            if subprocess.call(command, env=environment | {"NULLGUARD_DATA_DIR": data}):
-                raise click.ClickException(f"The part {part} failed.")
+        command = [sys.executable, "-m", __package__, *arguments, f"--part={part}"]
+        if subprocess.call(command, env=os.environ | worker_environment(threads=1)):
+            raise click.ClickException(f"The part {part} failed.")
+
+
+def _measure(part: str, inputs: Inputs) -> None:
+    """In an empty registry, and never in the operator's own."""
+    for name in [name for name in os.environ if name.startswith("NULLGUARD_")]:
+        del os.environ[name]
+    with tempfile.TemporaryDirectory(prefix="nullguard-speed-") as data:
+        os.environ |= {"NULLGUARD_DATA_DIR": data, "NULLGUARD_LOG_LEVEL": "WARNING"}
+        open_registry()
+        import_module(f"{__package__}.{part}").measure(inputs)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 import io
 from functools import partial
+from statistics import median
 
+import numpy as np
 from PIL import Image
 
 from benchmarks.speed.desk import Desk
@@ -13,6 +15,8 @@ from registry.services import blobs
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF")
 FURTHER = 4
+# In levels. It gives pictures that were cleaned up or enlarged the file size of a camera's own.
+GRAIN = 3
 # Of each format but JPEG. Some take many seconds each.
 SMALL_RUNS, LARGE_RUNS = 9, 3
 
@@ -31,6 +35,7 @@ def _recode(data: bytes) -> None:
 
 
 def _measure(desk: Desk, name: str, uploads: list[bytes], further: bool) -> None:
+    name += f" of {median(map(len, uploads)) / 1e6:.2g} MB"
     floor, jobs = typical(_recode, uploads), list[Job]()
     one = typical(lambda data: jobs.append(desk.mark(data)), uploads)
     print_ratio(f"Mark and sign {name}", one, floor)
@@ -46,7 +51,10 @@ def _measure(desk: Desk, name: str, uploads: list[bytes], further: bool) -> None
 
 def measure(inputs: Inputs) -> None:
     table("Jobs, beside decoding (and, for marks, re-encoding)", ("Work", "Time", "Floor", "Ratio"))
-    desk = Desk()
+    desk, rng = Desk(), np.random.default_rng(0)
+    grainy = (pixels + rng.normal(0, GRAIN, pixels.shape[:2])[..., None] for pixels in inputs.large)
+    uploads = [encoded(pixels.round().clip(0, 255).astype(np.uint8)) for pixels in grainy]
+    _measure(desk, "a grainy 12 MP JPEG", uploads, further=True)
     sizes = (("12 MP", inputs.large, LARGE_RUNS), ("512²", inputs.small, SMALL_RUNS))
     for format in FORMATS:
         for size, pictures, runs in sizes:

@@ -22,7 +22,9 @@ def typical(work: Callable[[T], object], inputs: Iterable[T]) -> float:
 
 
 def shown(time_s: float) -> str:
-    return f"{time_s:.2f} s" if time_s >= 1 else f"{time_s * 1000:.0f} ms"
+    if time_s >= 1:
+        return f"{time_s:.2f} s"
+    return f"{time_s * 1000:.{int(time_s < 0.01)}f} ms"
 
 
 def table(title: str, headings: Sequence[str]) -> None:
