@@ -40,7 +40,9 @@ def _lookups(inputs: Inputs, sizes: tuple[int, int]) -> None:
                 assert named in ([], [str(number)])
                 traced[side] += len(named)
                 times[side].append(seconds(partial(shelf.named, catalogue, suspect)))
-        print_ratio(edit.capitalize(), median(times[0]), median(times[1]), *map(str, traced))
+        print_ratio(
+            edit[0].upper() + edit[1:], median(times[0]), median(times[1]), *map(str, traced)
+        )
         for side in range(2):
             all_times[side] += times[side]
             all_traced[side] += traced[side]

@@ -52,9 +52,8 @@ def _insert(like: Model, numbers: range, changes: Callable[[int], dict[str, Any]
         return list((usual | stored).values())
 
     columns = ", ".join(f'"{field.column}"' for field in fields.values())
-    insert = (
-        f"INSERT INTO {like._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
-    )
+    places = ", ".join(["%s"] * len(fields))
+    insert = f"INSERT INTO {like._meta.db_table} ({columns}) VALUES ({places})"
     with connection.cursor() as cursor:
         cursor.executemany(insert, map(row, numbers))  # type: ignore[arg-type]
 
@@ -74,8 +73,7 @@ def fill(job: Job, numbers: range) -> None:
         (AuditEvent.objects.filter(action=Action.COPY_MARKED).earliest("id"), numbers, _event),
     ]
     with transaction.atomic(), connections["default"].cursor() as cursor:
-        if connections["default"].vendor == "sqlite":
-            cursor.execute("PRAGMA cache_size = -3000000")
+        cursor.execute("PRAGMA cache_size = -3000000")
         for table in tables:
             _insert(*table)
     # The pages are timed with a new connection's usual cache.

@@ -1,6 +1,7 @@
 """The engine beside the `invisible-watermark` package, on arrays."""
 
 from functools import partial
+from statistics import median
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from benchmarks.common import print_row
 from benchmarks.speed import shelf
 from benchmarks.speed.inputs import Inputs
 from benchmarks.speed.sharing import edited
-from benchmarks.speed.timing import shown, table, typical
+from benchmarks.speed.timing import seconds, shown, table, typical
 from watermark_engine import api
 from watermark_engine.evaluation import baselines
 from watermark_engine.memory import MemoryCatalogue
@@ -34,7 +35,8 @@ def _peer(method: str, pictures: list[np.ndarray]) -> tuple[float, float]:
 
 def measure(inputs: Inputs) -> None:
     table("The engine, beside its peers", ("Work", "Time", "Peer", "Its time", "Ratio"))
-    mark = partial(api.mark, key=api.new_key())
+    key = api.new_key()
+    mark = partial(api.mark, key=key)
     riva_encode, riva_decode = _peer("rivagan", inputs.small[:PEER_RUNS])
     svd_encode, _ = _peer("dwtdctsvd", inputs.small[:PEER_RUNS])
     _print("Mark 512², `standard`", typical(mark, inputs.small), "RivaGAN", riva_encode)
@@ -47,9 +49,13 @@ def measure(inputs: Inputs) -> None:
         time_s = typical(look_up, edited(edit, copies))
         _print(f"Look up 512², {edit}", time_s, "RivaGAN", riva_decode)
     _print("Look up 512², unknown", typical(look_up, inputs.unknown), "RivaGAN", riva_decode)
-    marked = [(mark.keywords["key"], pixels, mark(pixels)) for pixels in inputs.small]
-    detect = typical(lambda m: api.detect(m[2].pixels, m[0], m[2].copy_id, original=m[1]), marked)
-    _print("`api.detect` 512², with the original", detect, "RivaGAN", riva_decode)
+    checks = []
+    for pixels in inputs.small:
+        marked = mark(pixels)
+        checks.append(partial(api.detect, marked.pixels, key, marked.copy_id, original=pixels))
+    _print(
+        "`api.detect` 512², with the original", median(map(seconds, checks)), "RivaGAN", riva_decode
+    )
 
     svd_encode, svd_decode = _peer("dwtdctsvd", inputs.large[:3])
     _print("Mark 12 MP, `standard`", typical(mark, inputs.large), "DwtDctSvd", svd_encode)

@@ -1,6 +1,7 @@
 """Memory and space, and how soon the command answers."""
 
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -30,7 +31,7 @@ def measure(inputs: Inputs) -> None:
         upload = encoded(huge, format)
         with serving() as url:
             client = Client(url, desk.token)
-            took = seconds(lambda: client.run("marks/", "huge", upload, {}))  # noqa: B023
+            took = seconds(partial(client.run, "marks/", "huge", upload, {}))
             peak = f"{_peak_of_worker() / 1e9:.2f} GB, in {shown(took)}"
             print_row(f"A worker's peak, marking and signing a 100 MP {format}", peak)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from statistics import median
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def typical(work: Callable[[T], object], inputs: Iterable[T]) -> float:
     """The median time on the clock, which leaves out a first call's loading."""
-    return median(seconds(lambda: work(one)) for one in inputs)  # noqa: B023
+    return median(seconds(partial(work, one)) for one in inputs)
 
 
 def shown(time_s: float) -> str:

@@ -54,8 +54,22 @@ def test_an_unregistered_look_alike_names_nobody(crowd):
 def test_a_copy_with_no_serial_is_found_among_pictures_that_its_crop_cannot_tell_apart():
     desk = Desk()
     copies = [desk.mark(str(n), ticket(n), preset="subtle")[0] for n in range(2 * SHORTLIST + 2)]
+    # Among many copies, a serial that is read where there is none may well be some other copy's.
+    desk.mark("other", photo(1))
+    desk.catalogue.assets_with_serials = lambda serials: dict.fromkeys(serials[:1], "other")
     for number in (1, SHORTLIST, len(copies) - 1):
         assert desk.names(copies[number][30:290, 60:330]) == {f"{number}/0"}
+
+
+def test_deleted_look_alikes_do_not_crowd_out_the_one_that_was_kept():
+    desk = Desk()
+    copies = [desk.mark(str(number), burst(number))[0] for number in range(COUNT)]
+    for number in range(COUNT - 1):
+        desk.catalogue.index.remove(str(number))
+    # A crop of a deleted one has least in common with the one that was kept.
+    for copy in copies[:3]:
+        (seen,) = desk.look_up(copy[30:290, 60:330]).recognised
+        assert seen.asset == str(COUNT - 1)
 
 
 def test_a_mark_moved_between_products_names_nobody():

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import islice
 
 import faiss
 import numpy as np
@@ -107,8 +108,8 @@ class Index:
         scores: dict[bytes, dict[int, float]] = defaultdict(dict)
         for view, features in enumerate(views):
             if len(features) and self._lists.ntotal:
-                for entry, score in self._votes(features, count):
-                    scores[self._pictures[entry]][view] = score
+                for picture, score in self._votes(features, count):
+                    scores[picture][view] = score
         best = {picture: max(scores[picture].values()) for picture in scores}
         return {
             picture: {
@@ -116,7 +117,7 @@ class Index:
                 for view, score in scores[picture].items()
                 if score >= RIVAL_VIEW_SHARE * best[picture]
             }
-            for picture in sorted(filter(self._assets.get, best), key=lambda p: -best[p])[:count]
+            for picture in sorted(best, key=lambda p: -best[p])[:count]
         }
 
     def _neighbours(self, features: Features, count: int) -> tuple[np.ndarray, ...]:
@@ -135,7 +136,7 @@ class Index:
             weights /= np.sqrt(sizes[members])
         return numbers, ids, weights
 
-    def _votes(self, features: Features, count: int) -> list[tuple[int, float]]:
+    def _votes(self, features: Features, count: int) -> list[tuple[bytes, float]]:
         numbers, ids, weights = self._neighbours(features, count)
         places, frames = unpack_poses(ids)
         change = frames / features.frames[numbers]
@@ -153,4 +154,5 @@ class Index:
         totals = np.bincount(members, weights) - (1 - LONE_VOTE) * best_votes
         ranked = np.argsort(-totals)
         best_of_each = np.sort(np.unique(cells[ranked] >> 16, return_index=True)[1])
-        return [(int(cells[i] >> 16), float(totals[i])) for i in ranked[best_of_each[:count]]]
+        found = ((self._pictures[cells[i] >> 16], float(totals[i])) for i in ranked[best_of_each])
+        return list(islice((vote for vote in found if self._assets[vote[0]]), count))

@@ -68,14 +68,14 @@ def gather(suspect: Suspect, index: Index, records: Records, named: Iterable[str
                 search.check(nominated.picture, placed.placement)
 
     trace_new_sightings()
-    if not by_any_serial:
+    # Among many copies, some misread serial is often a real one, of a picture that is not there.
+    if not search.sighted & set(map(search.candidate, by_any_serial)):
         search.widen()
         trace_new_sightings()
 
-    sighted = {placed.candidate for placed in search.found}
     for framing in dict.fromkeys(by_serial):
         candidate, placement = search.candidate(framing.picture), TURNS[framing.turn]
-        if candidate and candidate not in sighted:
+        if candidate and candidate not in search.sighted:
             comparison = compare_blind(view, placement, device)
             traces.append(Trace(Placed(candidate, placement, 0), comparison, is_sighting=False))
     return traces

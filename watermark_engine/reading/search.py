@@ -45,6 +45,10 @@ class Search:
         self._named: list[bytes] = []
         self._candidates: dict[bytes, Candidate | None] = {}
 
+    @property
+    def sighted(self) -> set[Candidate]:
+        return {placed.candidate for placed in self.found}
+
     def run(self, nominated: list[Framing]) -> None:
         """Look for the pictures that the index suggests, and those a serial or manifest names."""
         self._named = [framing.picture for framing in nominated]
@@ -54,7 +58,7 @@ class Search:
 
     def widen(self) -> None:
         """Search again with a longer shortlist, if look-alikes filled the first."""
-        if len({placed.candidate for placed in self.found}) >= CROWD:
+        if len(self.sighted) >= CROWD:
             self._search(WIDE_SHORTLIST)
 
     def _search(self, count: int) -> None:
