@@ -12,8 +12,10 @@ from tests.pictures import flat, photo
 from watermark_engine.reading import entry, index
 from watermark_engine.reading.descriptors import make_record
 from watermark_engine.reading.entry import Entry, pack_poses, unpack_poses
-from watermark_engine.reading.features import grey_of
+from watermark_engine.reading.features import Features, grey_of
+from watermark_engine.reading.geometry import carry
 from watermark_engine.reading.keypoints import ScaleSpace
+from watermark_engine.reading.matching import Guess
 from watermark_engine.reading.suspect import Suspect
 
 quick = settings(max_examples=15, deadline=None, derandomize=True)
@@ -95,3 +97,17 @@ def test_a_mirrored_crop_leads_the_shortlist_of_an_index_that_is_searched_thinly
         features = Suspect(jpeg(pictures[number][100:280, 220:40:-1])).features
         (picture, views), *_ = crowded.shortlist((features, features.mirrored()), 8).items()
         assert (crowded.assets_of(picture), list(views)) == ([str(number)], [1])
+
+
+@quick
+@given(seeds)
+def test_pairs_along_a_line_give_a_placement_though_the_freest_fit_runs_wild(seed):
+    rng = np.random.default_rng(seed)
+    places = rng.uniform(0.1, 0.9, 40) + 1j * rng.normal(0.9, 0.01, 40)
+    # Errors that a perspective explains, if only along the line.
+    seen = 0.3 + 0.3 * places + 1.2j * (places.imag - 0.9) * (places.real - 0.5)
+    seen += 0.06 * (places.real - 0.5) ** 2
+    frames, codes = np.full(40, 0.02 + 0j), np.zeros((40, 32), np.uint8)
+    source, target = Features(places, frames, codes), Features(seen, 0.3 * frames, codes)
+    placement = Guess(30, source, target, np.ones(40, bool), 1 + 1j, 1 + 1j).placement()
+    assert carry(placement, np.array([0.45, 0.57])) == pytest.approx([0.5, 0.9], abs=0.05)

@@ -42,8 +42,8 @@ def _points(places: np.ndarray) -> np.ndarray:
     return np.stack([places.real, places.imag], -1).astype(np.float64)
 
 
-def _fit(source: Features, target: Features, near: np.ndarray) -> np.ndarray:
-    """The simplest map from suspect to picture that fits the `near` pairs, judged on all pairs."""
+def _fit(source: Features, target: Features, near: np.ndarray) -> list[np.ndarray]:
+    """Ever freer maps from suspect to picture, each fitted to `near` and judged on all pairs."""
     start, end = _points(source.places), _points(target.places)
 
     def fitting(matrix: np.ndarray) -> np.ndarray:
@@ -55,6 +55,7 @@ def _fit(source: Features, target: Features, near: np.ndarray) -> np.ndarray:
     best = np.array(
         [[change.real, -change.imag, shift.real], [change.imag, change.real, shift.imag], [0, 0, 1]]
     )
+    fits = [best]
     # Each model, with the pairs it needs and the gain over a simpler one that justifies it.
     for estimate, least, gain in (
         (cv2.estimateAffinePartial2D, 2, 1.0),
@@ -69,8 +70,8 @@ def _fit(source: Features, target: Features, near: np.ndarray) -> np.ndarray:
         if matrix is not None:
             matrix = np.vstack([matrix, [0, 0, 1]])[:3]
             if fitting(matrix).sum() >= gain * fitting(best).sum():
-                best = matrix
-    return best
+                fits.append(best := matrix)
+    return fits
 
 
 @dataclass(frozen=True)
@@ -91,15 +92,17 @@ class Guess:
         return _points(self.source.places[self.near]) / _points(np.array(self.suspect_extent))
 
     def placement(self) -> np.ndarray | None:
-        matrix = _fit(self.source, self.target, self.near)
-        if not (np.isfinite(matrix).all() and abs(np.linalg.det(matrix)) > 1e-6):
-            return None
         suspect, registered = (
             np.diag([corner.real, corner.imag, 1])
             for corner in (self.suspect_extent, self.registered_extent)
         )
-        placement = np.linalg.inv(matrix @ suspect) @ registered
-        return placement if is_plausible(placement) else None
+        # The freest fit can run wild beyond pairs that lie along a line, as on a horizon.
+        for matrix in reversed(_fit(self.source, self.target, self.near)):
+            if np.isfinite(matrix).all() and abs(np.linalg.det(matrix)) > 1e-6:
+                placement = np.linalg.inv(matrix @ suspect) @ registered
+                if is_plausible(placement):
+                    return placement
+        return None
 
 
 def guesses(
