@@ -103,11 +103,12 @@ def test_a_mirrored_crop_leads_the_shortlist_of_an_index_that_is_searched_thinly
 @given(seeds)
 def test_pairs_along_a_line_give_a_placement_though_the_freest_fit_runs_wild(seed):
     rng = np.random.default_rng(seed)
-    places = rng.uniform(0.1, 0.9, 40) + 1j * rng.normal(0.9, 0.01, 40)
-    # Errors that a perspective explains, if only along the line.
-    seen = 0.3 + 0.3 * places + 1.2j * (places.imag - 0.9) * (places.real - 0.5)
-    seen += 0.06 * (places.real - 0.5) ** 2
+    places = rng.uniform(0.1, 0.9, 40) + 1j * rng.uniform(0.85, 0.95, 40)
+    # A strong perspective, which holds only near the line.
+    offsets = places - (0.5 + 0.9j)
+    seen = 0.4 + 0.6j + 0.3 * offsets / (1 + 0.8 * offsets.real)
     frames, codes = np.full(40, 0.02 + 0j), np.zeros((40, 32), np.uint8)
     source, target = Features(places, frames, codes), Features(seen, 0.3 * frames, codes)
     placement = Guess(30, source, target, np.ones(40, bool), 1 + 1j, 1 + 1j).placement()
-    assert carry(placement, np.array([0.45, 0.57])) == pytest.approx([0.5, 0.9], abs=0.05)
+    middle = carry(np.linalg.inv(placement), np.array([0.5, 0.9]))
+    assert middle == pytest.approx([0.4, 0.6], abs=0.02)

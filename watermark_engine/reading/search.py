@@ -18,6 +18,8 @@ from watermark_engine.records import Records
 SHORTLIST = 8
 WIDE_SHORTLIST = 64
 CROWD = 6
+# A suspect with so few features gets few votes, and costs little to match with more pictures.
+SPARSE, SPARSE_SHORTLIST = 200, 32
 # A closer look is taken only when the quick one explains less than this share of the suspect.
 EXPLAINED = 0.7
 # A guess with this much support is always checked. Weaker ones are checked, a few at most, only
@@ -66,7 +68,8 @@ class Search:
             self._check_framing(framing)
         self._match(self._suspect.features, count)
         if not self._suspect.is_upload and self._explained() < EXPLAINED:
-            self._match(self._suspect.close_features, count)
+            close = self._suspect.close_features
+            self._match(close, max(count, SPARSE_SHORTLIST) if len(close) < SPARSE else count)
 
     def candidate(self, picture: bytes) -> Candidate | None:
         self._load([picture])
