@@ -1,20 +1,28 @@
 """Memory and space, and how soon the command answers."""
 
+import io
 import subprocess
-from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from benchmarks.common import print_row
 from benchmarks.speed.desk import NULLGUARD, Desk, serving, worker_pid
 from benchmarks.speed.inputs import Inputs, encoded
-from benchmarks.speed.timing import seconds, shown, table, typical
+from benchmarks.speed.timing import shown, table, typical
 from registry.cli.client import Client
 from registry.models import Asset
 
 HUGE = (11_500, 8_690)
+HUGE_KINDS: dict[str, tuple[str, dict[str, int]]] = {
+    "JPEG": ("RGB", {"quality": 92}),
+    "full-chroma JPEG": ("RGB", {"quality": 95, "subsampling": 0}),
+    "CMYK JPEG": ("CMYK", {"quality": 90}),
+    "PNG": ("RGB", {"compress_level": 1}),
+    "WEBP": ("RGB", {"method": 0}),
+    "TIFF": ("RGB", {}),
+}
 
 
 def _peak_of_worker() -> int:
@@ -26,14 +34,15 @@ def _peak_of_worker() -> int:
 def measure(inputs: Inputs) -> None:
     table("Memory and space", ("What", "Measured"))
     desk = Desk()
-    huge = cv2.resize(inputs.large[0], HUGE, interpolation=cv2.INTER_CUBIC)
-    for format in ("JPEG", "PNG"):
-        upload = encoded(huge, format)
+    huge = Image.fromarray(inputs.large[0]).resize(HUGE)
+    for name, (mode, options) in HUGE_KINDS.items():
+        huge.convert(mode).save(file := io.BytesIO(), name.split()[-1], **options)
+        upload = file.getvalue()
         with serving() as url:
             client = Client(url, desk.token)
-            took = seconds(partial(client.run, "marks/", "huge", upload, {}))
-            peak = f"{_peak_of_worker() / 1e9:.2f} GB, in {shown(took)}"
-            print_row(f"A worker's peak, marking and signing a 100 MP {format}", peak)
+            client.run("marks/", "huge", upload, {})
+            peak = f"{_peak_of_worker() / 1e9:.2f} GB"
+            print_row(f"A worker's peak, marking and signing a 100 MP {name}", peak)
 
     noise = np.random.default_rng(0).integers(0, 256, inputs.small[0].shape, np.uint8)
     for pixels in (*inputs.small, noise):

@@ -25,6 +25,8 @@ FULL_CHROMA = 95
 DEFLATE_LEVEL, WEBP_EFFORT, LOSSLESS_WEBP_EFFORT = 6, 3, 90
 # AVIF's higher effort takes twice the time, and saves up to a third: worth it at the web's sizes.
 AVIF_EFFORT, LARGE_AVIF_EFFORT, LARGE_AVIF_PIXELS = 3, 1, 4_000_000
+# Sharper chroma costs a WebP about 10 bytes of memory a pixel, and matters less at this size.
+HUGE_WEBP_PIXELS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Encoder:
                 Q=quality or LOSSLESS_WEBP_EFFORT,
                 lossless=quality is None,
                 exact=quality is None,
-                smart_subsample=True,
+                smart_subsample=image.width * image.height < HUGE_WEBP_PIXELS,
                 effort=WEBP_EFFORT,
                 keep="none",
             )
