@@ -17,7 +17,6 @@ from watermark_engine.presets import COPY_ID_BYTES, DEFAULT_PRESET, KEY_BYTES, P
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare, compare_blind
 from watermark_engine.reading.descriptors import REFERENCE_PIXELS, make_record
-from watermark_engine.reading.entry import Entry
 from watermark_engine.reading.geometry import TURNS, turned
 from watermark_engine.reading.index import Framing
 from watermark_engine.reading.search import Search
@@ -113,5 +112,6 @@ def _placements(reference: np.ndarray, mask: torch.Tensor, view: np.ndarray) -> 
     record, catalogue = make_record(reference, mask, keep_reference=True), MemoryCatalogue()
     catalogue.add_asset("original", record)
     search = Search(Suspect(view), catalogue.index, catalogue)
-    search.run([Framing(Entry.of(record.descriptors).picture, 0)])
+    picture = catalogue.index.picture_with("original")
+    search.run([Framing(picture, 0)] if picture else [])
     return [placed.placement for placed in search.found]

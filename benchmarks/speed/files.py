@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.speed.desk import Desk
-from benchmarks.speed.inputs import QUALITY, Inputs, encoded
+from benchmarks.speed.inputs import Inputs, encoded, saved
 from benchmarks.speed.timing import print_ratio, table, typical
 from registry.models import Job
 from registry.services import blobs
@@ -29,9 +29,7 @@ def _decode(data: bytes) -> Image.Image:
 
 def _recode(data: bytes) -> None:
     image = _decode(data)
-    image.save(
-        io.BytesIO(), image.format, **({} if image.format == "TIFF" else {"quality": QUALITY})
-    )
+    saved(image, image.format)
 
 
 def _measure(desk: Desk, name: str, uploads: list[bytes], further: bool) -> None:

@@ -13,10 +13,13 @@ LARGE_COUNT = 7
 QUALITY = 92
 
 
-def encoded(pixels: np.ndarray, format: str = "JPEG", quality: int = QUALITY) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, format, **({} if format == "TIFF" else {"quality": quality}))
+def saved(image: Image.Image, format: str | None, quality: int = QUALITY) -> bytes:
+    image.save(file := io.BytesIO(), format, **({} if format == "TIFF" else {"quality": quality}))
     return file.getvalue()
+
+
+def encoded(pixels: np.ndarray, format: str = "JPEG", quality: int = QUALITY) -> bytes:
+    return saved(Image.fromarray(pixels), format, quality)
 
 
 def decoded(data: bytes) -> np.ndarray:

@@ -100,10 +100,10 @@ class Index:
             if self._assets[picture] and distance <= least[picture] + RIVAL_TURN_BITS
         ][:count]
 
-    def shortlist(self, views: tuple[Features, ...], count: int) -> dict[bytes, dict[int, float]]:
+    def shortlist(self, views: tuple[Features, ...], count: int) -> dict[bytes, list[int]]:
         """The pictures with most features that agree on where a view lies in them, the best first.
 
-        Each comes with the numbers of the views that are worth matching to it, and their scores.
+        Each comes with the numbers of the views that are worth matching to it.
         """
         scores: dict[bytes, dict[int, float]] = defaultdict(dict)
         for view, features in enumerate(views):
@@ -112,11 +112,11 @@ class Index:
                     scores[picture][view] = score
         best = {picture: max(scores[picture].values()) for picture in scores}
         return {
-            picture: {
-                view: score
+            picture: [
+                view
                 for view, score in scores[picture].items()
                 if score >= RIVAL_VIEW_SHARE * best[picture]
-            }
+            ]
             for picture in sorted(best, key=lambda p: -best[p])[:count]
         }
 
