@@ -11,7 +11,17 @@ from pathlib import Path
 from typing import IO, cast
 
 from registry.models import Job, Worker
-from registry.services import answers, assets, health, keys, leases, lookups, marking, tokens, users
+from registry.services import (
+    answers,
+    deletion,
+    health,
+    keys,
+    leases,
+    lookups,
+    marking,
+    tokens,
+    users,
+)
 from registry.services.answer_shapes import Answer
 from registry.services.blobs import File
 from workers.runner import Runner
@@ -46,7 +56,7 @@ class Desk:
     def clear(self) -> None:
         """A picture that is registered already is quicker to mark, and slower to look up."""
         for asset in self.user.assets.filter(deleted_at=None):
-            assets.delete(self.user, asset)
+            deletion.delete(self.user, asset)
 
 
 def worker_pid() -> int:

@@ -21,7 +21,7 @@ from registry.api.work import (
     split_request,
 )
 from registry.models import Scope
-from registry.services import assets, comparisons, downloads, marking
+from registry.services import assets, comparisons, deletion, downloads, marking
 from registry.services.errors import Declined
 
 
@@ -64,7 +64,7 @@ class Assets(Resource):
     @extend_schema(parameters=[ID])
     def destroy(self, request: Request, id: UUID) -> Response:
         """Delete an asset for good. Its copies can then no longer be traced."""
-        assets.delete(self.user, assets.get(self.user, id))
+        deletion.delete(self.user, assets.get(self.user, id))
         return Response(status=204)
 
     @extend_schema(
@@ -92,7 +92,7 @@ class Assets(Resource):
     @original.mapping.delete
     def discard_original(self, request: Request, id: UUID) -> Response:
         """Discard the upload. Its copies stay traceable, but no more can be made."""
-        assets.discard_original(self.user, assets.get(self.user, id))
+        deletion.discard_original(self.user, assets.get(self.user, id))
         return Response(status=204)
 
     @returns_file("image/jpeg", parameters=[ID])

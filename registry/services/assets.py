@@ -1,14 +1,13 @@
-"""The library: finding assets and copies, listing, discarding and deleting."""
+"""The library: finding assets and copies, and listing them publicly."""
 
 from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
-from django.utils import timezone
 
-from registry.models import Asset, Copy, IndexEntry, Job, User
+from registry.models import Asset, Copy, User
 from registry.models.base import folded
-from registry.services import audit, blobs, site, text
+from registry.services import audit, text
 from registry.services.audit import Action
 from registry.services.database import few, writing
 from registry.services.visibility import Sight, find, require
@@ -104,60 +103,16 @@ def get_copy(viewer: User, id: UUID | str, needed: Sight = Sight.FULL) -> Copy:
 
 @writing()
 def set_listed(actor: User, asset: Asset, listed: bool) -> Asset:
-    _require_control(actor, asset)
+    require_control(actor, asset)
     asset.listed = listed
     asset.save(update_fields=["listed"])
     audit.record(actor, Action.ASSET_LISTED if listed else Action.ASSET_UNLISTED, asset.id)
     return asset
 
 
-@writing()
-def discard_original(actor: User, asset: Asset) -> Asset:
-    """Its copies stay traceable through the reference, but no more can be made."""
-    _require_control(actor, asset)
-    if asset.original_id is not None:
-        blobs.discard([asset.original_id, *_comparison_pictures(asset)])
-        asset.original = None
-        asset.save(update_fields=["original"])
-        audit.record(actor, Action.ORIGINAL_DISCARDED, asset.id)
-    return asset
-
-
-@writing()
-def delete(actor: User, asset: Asset) -> None:
-    """Erase its files and names, so that its copies can no longer be traced.
-
-    The tombstone keeps ids, dates and serials: who was first, and nothing of the picture.
-    """
-    _require_control(actor, asset)
-    files = [asset.original_id, asset.reference_id, asset.descriptors_id, asset.thumbnail_id]
-    for file, manifest in asset.copies.values_list("file", "manifest_store"):
-        files += [file, manifest]
-    blobs.discard([*files, *_comparison_pictures(asset)])
-    IndexEntry.objects.filter(asset=asset).delete()
-    asset.copies.update(recipient="", recipient_folded="", sha256="", manifest_summary={}, notes=[])
-    asset.jobs.update(name="", sha256="", idempotency_key="", fingerprint="")
-    Asset.objects.filter(id=asset.id).update(
-        name="",
-        name_folded="",
-        sha256="",
-        options={},
-        listed=False,
-        original=None,
-        deleted_at=timezone.now(),
-        revision=site.next_revision(),
-    )
-    audit.record(actor, Action.ASSET_DELETED, asset.id)
-
-
-def _require_control(actor: User, asset: Asset) -> None:
+def require_control(actor: User, asset: Asset) -> None:
     asset.refresh_from_db()
     require(actor, asset, Sight.CONTROL)
-
-
-def _comparison_pictures(asset: Asset) -> list[UUID]:
-    made = asset.jobs.filter(kind=Job.Kind.COMPARISON).values_list("pictures", flat=True)
-    return [UUID(id) for pictures in made for id in pictures.values()]
 
 
 def _with_counts() -> QuerySet[Asset]:

@@ -13,7 +13,7 @@ from registry.paging import page_of
 from registry.services import invitations, keys, tokens, users
 from registry.services.visibility import find
 from registry.web.base import SignedIn, page, posted, shown_on
-from registry.web.forms import JoinForm, TokenForm
+from registry.web.forms.accounts import JoinForm, TokenForm
 
 
 @never_cache

@@ -13,7 +13,7 @@ from registry.paging import page_of
 from registry.services import audit, health, invitations, keys, site, users
 from registry.services.errors import NotFound
 from registry.web.base import SignedIn, admin_page, posted, shown_on
-from registry.web.forms import (
+from registry.web.forms.accounts import (
     AuditFilters,
     InvitationForm,
     KeyFilters,

@@ -1,7 +1,7 @@
 """Assets and their copies."""
 
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -9,10 +9,11 @@ from django.shortcuts import redirect, render
 
 from registry.models import Copy, Job
 from registry.paging import page_of
-from registry.services import answers, assets, comparisons, jobs, marking
+from registry.services import answers, assets, comparisons, deletion, jobs
 from registry.services.visibility import Sight, sight
-from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
-from registry.web.forms import ConsentForm, CopiesForm, Filters, LibraryFilters
+from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted
+from registry.web.forms.fields import Filters
+from registry.web.forms.library import ConsentForm, LibraryFilters
 
 
 @page
@@ -45,24 +46,10 @@ def asset(request: SignedIn, id: UUID) -> HttpResponse:
 
 
 @page
-def more_copies(request: SignedIn, id: UUID) -> HttpResponse:
-    shown = assets.get(request.user, id, Sight.CONTROL)
-    marking.require_original(shown)
-    form = posted(request, CopiesForm, initial=shown.options)
-    if form.is_valid():
-        with shown_on(form):
-            changes = {name: form.cleaned_data[name] for name in ("preset", "mode", "format")}
-            names = form.cleaned_data["names"]
-            job = marking.mark_again(request.user, shown, changes, recipients=names, batch=uuid4())
-            return redirect("batch", jobs.wait(job, BRIEF_WAIT_S).batch)
-    return render(request, "library/more_copies.html", {"asset": shown, "form": form})
-
-
-@page
 def discard(request: SignedIn, id: UUID) -> HttpResponse:
     shown = assets.get(request.user, id, Sight.CONTROL)
     if request.method == "POST":
-        assets.discard_original(request.user, shown)
+        deletion.discard_original(request.user, shown)
         messages.success(request, "The original is discarded. Its copies can still be traced.")
         return redirect("asset", id)
     return render(request, "library/discard.html", {"asset": shown})
@@ -73,7 +60,7 @@ def delete(request: SignedIn, id: UUID) -> HttpResponse:
     shown = assets.get(request.user, id, Sight.CONTROL)
     form = posted(request, ConsentForm)
     if form.is_valid():
-        assets.delete(request.user, shown)
+        deletion.delete(request.user, shown)
         messages.success(request, "The asset is deleted.")
         return redirect("library")
     return render(request, "library/delete.html", {"asset": shown, "form": form})

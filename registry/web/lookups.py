@@ -14,11 +14,11 @@ from registry.paging import page_of
 from registry.services import answers, jobs, lookups, reports
 from registry.services.answer_shapes import Sighting
 from registry.services.blobs import File
+from registry.services.outlines import shared_region
 from registry.services.sweeper import PUBLIC_ANSWER_LIFETIME
 from registry.services.visibility import Viewer
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
-from registry.web.forms import SuspectForm
-from registry.web.outlines import shared_region
+from registry.web.forms.lookups import SuspectForm
 
 # Each row loads its suspect's preview.
 HISTORY_PAGE_SIZE = 10

@@ -5,14 +5,15 @@ from uuid import UUID, uuid4
 from django.conf import settings
 from django.db.models import Count
 from django.http import HttpResponse, JsonResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from registry.models import Job, Key
 from registry.paging import page_of
-from registry.services import assets, jobs, keys
+from registry.services import assets, jobs, keys, marking
 from registry.services.errors import NotFound
-from registry.web.base import SignedIn, page
-from registry.web.forms import MarkForm, RecipientsForm
+from registry.services.visibility import Sight
+from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
+from registry.web.forms.marks import CopiesForm, MarkForm, RecipientsForm
 from watermark_engine.presets import PRESETS
 
 
@@ -29,6 +30,20 @@ def mark(request: SignedIn) -> HttpResponse:
         "max_bytes": settings.MAX_UPLOAD_BYTES,
     }
     return render(request, "marks/mark.html", context)
+
+
+@page
+def more_copies(request: SignedIn, id: UUID) -> HttpResponse:
+    shown = assets.get(request.user, id, Sight.CONTROL)
+    marking.require_original(shown)
+    form = posted(request, CopiesForm, initial=shown.options)
+    if form.is_valid():
+        with shown_on(form):
+            changes = {name: form.cleaned_data[name] for name in ("preset", "mode", "format")}
+            names = form.cleaned_data["names"]
+            job = marking.mark_again(request.user, shown, changes, recipients=names, batch=uuid4())
+            return redirect("batch", jobs.wait(job, BRIEF_WAIT_S).batch)
+    return render(request, "marks/more_copies.html", {"asset": shown, "form": form})
 
 
 @page

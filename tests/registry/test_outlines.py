@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from registry.web.outlines import CORNERS, shared_region
+from registry.services.outlines import CORNERS, shared_region
 
 SQUARE = np.float32(CORNERS)
 

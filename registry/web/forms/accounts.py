@@ -1,0 +1,105 @@
+"""Forms for users, their tokens and keys, and the audit log."""
+
+from datetime import date, datetime, time
+from typing import Any
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.utils import timezone
+
+from registry.models import Key, Role, User
+from registry.services import tokens
+from registry.services.audit import Action
+from registry.web.forms.fields import Filters, cards, menu, text, tick
+from registry.web.tags import password_help
+
+ROLE_HELP = {
+    Role.MEMBER: "Marks pictures, and sees everything about their own.",
+    Role.INVESTIGATOR: "Also sees every match in a lookup, whoever owns it.",
+    Role.ADMIN: "Also manages users and keys, and can download any file.",
+}
+TOKEN_LIFETIMES = {7: "7 days", 30: "30 days", 90: "90 days", 365: "1 year", 1095: "3 years"}
+
+
+class JoinForm(forms.Form):
+    username = forms.CharField(
+        max_length=150,
+        help_text="Letters, digits and @ . + - _ only.",
+        widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none"}),
+    )
+    password = forms.CharField(
+        strip=False,
+        help_text=password_help(),
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+    )
+    again = forms.CharField(
+        label="Repeat the password",
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+    )
+
+    def clean_again(self) -> str:
+        if self.cleaned_data["again"] != self.cleaned_data.get("password"):
+            raise forms.ValidationError("The two passwords differ.")
+        return self.cleaned_data["again"]
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="What will use it, such as “Nightly export”.")
+    days = forms.TypedChoiceField(
+        label="Expires after",
+        choices=list(TOKEN_LIFETIMES.items()),
+        coerce=int,
+        initial=tokens.DEFAULT_DAYS,
+    )
+
+    def __init__(self, *sent: Any, user: User) -> None:
+        super().__init__(*sent)
+        self.fields["scopes"] = forms.MultipleChoiceField(
+            label="What it may do",
+            choices=[(scope.value, scope.label) for scope in tokens.scopes_for(user)],
+            widget=forms.CheckboxSelectMultiple,
+            error_messages={"required": "Choose at least one."},
+        )
+
+
+class InvitationForm(forms.Form):
+    note = text("Who it is for", 100, "Only admins see this. It is not the username.")
+    role = cards("Role", ROLE_HELP, initial=Role.MEMBER)
+
+
+class UserForm(forms.Form):
+    role = cards("Role", ROLE_HELP)
+    is_active = tick("May sign in and use their tokens", "Their copies stay traceable either way.")
+
+
+class KeyForm(forms.Form):
+    label = text("Label for a new key", 100)
+
+
+class UserFilters(Filters):
+    role = menu("Role", "Any", Role.choices)
+
+
+class KeyFilters(Filters):
+    status = menu("Status", "Any", Key.Status.choices)
+
+
+class DayField(forms.DateField):
+    """A day, read as one moment of it in the registry's time zone."""
+
+    default_validators = [MinValueValidator(date(2000, 1, 1)), MaxValueValidator(date(2999, 1, 1))]
+
+    def __init__(self, label: str, at: time) -> None:
+        super().__init__(label=label, required=False, widget=forms.DateInput({"type": "date"}))
+        self.at = at
+
+    def clean(self, value: Any) -> datetime | None:
+        day = super().clean(value)
+        return day and datetime.combine(day, self.at, timezone.get_current_timezone())
+
+
+class AuditFilters(Filters):
+    action = menu("Action", "Any", [(one.value, one.label.capitalize()) for one in Action])
+    since = DayField("From", time.min)
+    until = DayField("To", time.max)
