@@ -33,6 +33,7 @@ class Action(TextChoices):
     KEY_REVOKED = "key.revoked"
     ASSET_LISTED = "asset.listed"
     ASSET_UNLISTED = "asset.unlisted"
+    ASSET_RECOGNISED = "asset.recognised"
     ASSET_DELETED = "asset.deleted"
     ORIGINAL_DOWNLOADED = "original.downloaded"
     ORIGINAL_DISCARDED = "original.discarded"
