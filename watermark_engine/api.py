@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from watermark_engine import grid
+from watermark_engine.bound import log10_false_match, passes
 from watermark_engine.errors import Refusal
 from watermark_engine.imaging.formats import MIN_SIDE
 from watermark_engine.imaging.stamp import stamp
@@ -20,7 +21,7 @@ from watermark_engine.reading.descriptors import REFERENCE_PIXELS, make_record
 from watermark_engine.reading.geometry import TURNS, turned
 from watermark_engine.reading.index import Framing
 from watermark_engine.reading.search import Search
-from watermark_engine.reading.significance import log10_false_match, passes, z_scores
+from watermark_engine.reading.significance import z_scores
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import Proof
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
+from watermark_engine.bound import log10_false_match, passes
 from watermark_engine.imaging.stamp import stamp
 from watermark_engine.marking.chips import trial_proof
 from watermark_engine.marking.field import Fields
@@ -14,7 +15,7 @@ from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare
 from watermark_engine.reading.descriptors import decode_jpeg, encode_jpeg
 from watermark_engine.reading.geometry import TURNS
-from watermark_engine.reading.significance import log10_false_match, passes, z_scores
+from watermark_engine.reading.significance import z_scores
 
 LEAST_PICTURES = 10
 WRONG_KEYS = 2000

@@ -7,6 +7,8 @@ Point = tuple[float, float]
 # whole: the suspect is the registered picture. part: it shows only some of that picture, or
 # holds it among other things. altered: it differs in places. unchecked: there is no reference.
 Relation = Literal["whole", "part", "altered", "unchecked"]
+# A suspect is the whole picture if each covers this much of the other.
+WHOLE = 0.95
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,3 @@
-import math
 import random
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy.stats import binom
 
 from tests.engine.desk import jpeg, random_proof
 from tests.pictures import chart, flat, photo
+from watermark_engine.bound import log10_false_match, passes
 from watermark_engine.imaging.stamp import stamp
 from watermark_engine.marking.chips import chips_of
 from watermark_engine.marking.field import Fields
@@ -15,7 +15,7 @@ from watermark_engine.presets import PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare, compare_blind
 from watermark_engine.reading.geometry import TURNS
-from watermark_engine.reading.significance import log10_false_match, passes, project, z_scores
+from watermark_engine.reading.significance import project, z_scores
 
 
 @pytest.fixture(scope="module")
@@ -50,21 +50,6 @@ def test_wrong_keys_stay_under_the_bound(wrong_proofs, original, quality, blind)
         most = binom.ppf(0.999, len(others), 10 ** log10_false_match(threshold, 1))
         assert np.sum(np.array(others) > threshold) <= most
     assert not passes(max(others), tests=len(others))
-
-
-@pytest.mark.parametrize("count", range(1, 40))
-def test_the_bound_holds_for_the_worst_weights(count):
-    """A few equal weights have the heaviest tail of any, and it is known exactly."""
-    for ones in range(count // 2 + 1, count + 1):
-        z = (2 * ones - count) / math.sqrt(count)
-        assert binom.sf(ones - 1, count, 0.5) <= 10 ** log10_false_match(z, 1)
-
-
-def test_more_tests_need_a_higher_score():
-    assert passes(5.0, tests=1)
-    assert not passes(5.0, tests=2)
-    assert log10_false_match(8, 1000) == pytest.approx(log10_false_match(8, 1) + 3)
-    assert math.isfinite(log10_false_match(200, 1))
 
 
 def test_z_is_the_chips_against_a_unit_vector():

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from watermark_engine.reading.significance import LOG10_FALSE_MATCH
+from watermark_engine.bound import LOG10_FALSE_MATCH
 
 # Every method is judged at the product's false-match rate, and its rivals at the paper's too.
 STRICT, PAPER = "strict", "paper"

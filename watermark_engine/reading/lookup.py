@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from watermark_engine import grid
+from watermark_engine.bound import log10_false_match, passes
 from watermark_engine.evidence import Finding, Match, Sighting
 from watermark_engine.reading.candidate import Placed
 from watermark_engine.reading.comparison import Comparison, compare_blind
@@ -17,7 +18,7 @@ from watermark_engine.reading.index import Framing, Index
 from watermark_engine.reading.search import Search
 from watermark_engine.reading.serials import Reading, read_serials
 from watermark_engine.reading.sighting import sightings_of
-from watermark_engine.reading.significance import log10_false_match, passes, z_scores
+from watermark_engine.reading.significance import z_scores
 from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Catalogue, Proof, Records
 

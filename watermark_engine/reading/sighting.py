@@ -3,12 +3,10 @@
 import cv2
 import numpy as np
 
-from watermark_engine.evidence import Region, Relation, Sighting
+from watermark_engine.evidence import WHOLE, Region, Relation, Sighting
 from watermark_engine.grid import CELLS
 from watermark_engine.reading.geometry import CORNERS, carry, footprint, overlap
 
-# A suspect is the whole picture if each covers this much of the other.
-WHOLE = 0.95
 # Changed cells this close are one region, as the letters of a caption are.
 GAP_CELLS = 5
 # Rows at an edge that are changed along this much of their length were cut off, not painted over.

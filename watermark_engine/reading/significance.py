@@ -1,23 +1,16 @@
-"""The z-test and its bound: the only part of reading that sees a key."""
+"""The z-test: the only part of reading that sees a key."""
 
-import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import faiss
 import numpy as np
 import torch
-from scipy.special import log_ndtr, ndtri
 
 from watermark_engine import grid
 from watermark_engine.marking.chips import CHIP_BYTES, packed_chips
 from watermark_engine.profiles import Profile, load_profile
 from watermark_engine.records import Proof
 
-# At most one lookup in a million names a copy that its suspect does not derive from.
-LOG10_FALSE_MATCH = -6.0
-# Bentkus and Dzindzalieva: a weighted sum of random signs has at most this times a normal's tail.
-SIGN_SUM_FACTOR = 3.18
 # Copies scored at once, which keeps their chips in cache.
 BATCH = 64
 WEIGHT_BITS = 16
@@ -58,17 +51,3 @@ def z_scores(residual: torch.Tensor, mask: torch.Tensor, proofs: Sequence[Proof]
             differing, rows = faiss.knn_hamming(chips.reshape(-1, CHIP_BYTES), signs, len(signs))
             scores[batch] = ((len(weights) - 2 * differing) * worths[rows]).sum(1)
     return scores
-
-
-def log10_false_match(z: float, tests: int) -> float:
-    """Bounds the chance that any of so many tests of wrong copies scores `z` or more."""
-    return min(0.0, math.log10(SIGN_SUM_FACTOR * tests) + float(log_ndtr(-z)) / math.log(10))
-
-
-def passes(z: float, tests: int) -> bool:
-    return z >= _least_z(tests)
-
-
-@lru_cache(maxsize=64)
-def _least_z(tests: int) -> float:
-    return -float(ndtri(10**LOG10_FALSE_MATCH / (SIGN_SUM_FACTOR * tests)))
