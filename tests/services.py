@@ -127,9 +127,10 @@ class Postgres(Service):
     def answer(self):
         self.execute("SELECT 1")
 
-    def new_database(self):
+    def new_database(self, locale="C.UTF-8"):
+        """In the locale C, as in SQLite, only ASCII letters have a case."""
         name = f"registry_{secrets.token_hex(4)}"
-        self.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE template0 LOCALE '{locale}'")
         return {"NULLGUARD_DATABASE_URL": self.url(name)}
 
     def kill(self):
