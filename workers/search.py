@@ -1,7 +1,6 @@
 """This worker's search of the registry, for lookups and for an upload's parents."""
 
 from registry.credentials.manifests import Credentials
-from registry.models import Copy
 from registry.services import catalogue, entries, registration
 from registry.services.errors import Gone
 from watermark_engine.evidence import Finding
@@ -53,13 +52,9 @@ def find(suspect: Suspect, credentials: Credentials) -> tuple[Finding, set[str]]
     return finding, cache.damaged | rows.damaged
 
 
-def parents(upload: Suspect, credentials: Credentials, sha256: str) -> list[Copy]:
-    """The copies that an upload already is. Only a serial or a manifest can name a deleted one."""
+def parents(upload: Suspect, credentials: Credentials, sha256: str) -> registration.Parents:
     if (known := registration.parents_of_same_upload(sha256)) is not None:
         return known
-    finding, _ = find(upload, credentials)
-    return registration.parents(
-        [match.copy for match in finding.matches],
-        upload.clear_serials,
-        credentials.binding if credentials.signed_here else None,
-    )
+    finding, unchecked = find(upload, credentials)
+    proven = [match.copy for match in finding.matches]
+    return registration.parents(proven, unchecked, upload.clear_serials, credentials)

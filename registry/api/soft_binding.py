@@ -21,7 +21,7 @@ from registry.api.access import require_scope
 from registry.api.base import Flag, Input, optional_text, returns_file
 from registry.credentials.manifests import BINDING_ALG, active_manifest
 from registry.models import Copy, Job, Scope
-from registry.services import downloads, jobs, lookups
+from registry.services import disclosure, downloads, jobs, lookups
 from registry.services.blobs import File
 from registry.services.errors import Declined, NotFound
 from registry.services.visibility import Sight, Viewer, sight
@@ -156,23 +156,24 @@ class ByContent(Resolution):
             lookups.admit_public(get_adapter().get_client_ip(request))
         body: Any = request.data
         try:
-            finding = _look_up(viewer, File("", body.get("image", b"")))
+            job = _look_up(viewer, File("", body.get("image", b"")))
         except Declined as error:
             if error.code in _WRONG_TYPE:
                 raise UnsupportedType(error.code, error.detail) from None
             raise
-        copies = Copy.objects.filter(id__in=[match["copy"] for match in finding["matches"]])
+        shown = disclosure.disclose(viewer, job)
+        copies = Copy.objects.filter(id__in=[one.copy.id for one in shown.known + shown.public])
         return _matches(viewer, copies, limit)
 
 
-def _look_up(viewer: Viewer, suspect: File) -> Any:
+def _look_up(viewer: Viewer, suspect: File) -> Job:
     job = lookups.look_up(viewer, suspect) if viewer else lookups.look_up_publicly(suspect)
     job = jobs.wait(job, jobs.LONGEST_WAIT_S)
     if job.status == Job.Status.REFUSED:
         raise Declined(job.error_code, job.error_detail)
     if job.status != Job.Status.SUCCEEDED:
         raise ServiceFailure("lookup_unfinished", "The lookup did not finish. Try again later.")
-    return job.finding
+    return job
 
 
 class Manifest(Resolution):

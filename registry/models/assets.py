@@ -6,6 +6,7 @@ from django.db.models import Q
 from registry.models.base import FoldedField, ForeignTextEncoder, Record, newest_by
 from registry.models.blobs import Blob
 from registry.models.people import Key, User
+from registry.models.stored import VersionedJSONField
 
 
 class Asset(Record):
@@ -19,9 +20,7 @@ class Asset(Record):
     keep_reference = models.BooleanField()
     listed = models.BooleanField(default=False)
     # How its first copies were made. Later ones follow suit, declarations included.
-    options = models.JSONField(default=dict)
-    # The copies whose mark or manifest the upload already bore.
-    parents = models.ManyToManyField("Copy", related_name="children")
+    options = VersionedJSONField(version=1)
 
     original = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
     reference = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
@@ -94,7 +93,7 @@ class Copy(Record):
     binding = models.CharField(max_length=32, unique=True)
     manifest_id = models.CharField(max_length=100, unique=True)
     manifest_store = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
-    manifest_summary = models.JSONField(default=dict, encoder=ForeignTextEncoder)
+    manifest_summary = VersionedJSONField(version=1)
 
     class Meta:
         indexes = [
@@ -107,3 +106,30 @@ class Copy(Record):
     @property
     def downloadable(self) -> bool:
         return self.file is not None and not self.file.expired
+
+
+class Parent(models.Model):
+    """A copy that an asset's upload already was, or seemed to be, and what showed that."""
+
+    class Evidence(models.TextChoices):
+        # The copy's proof passed on the upload.
+        PROOF = "proof"
+        # The upload was the file that this registry had signed, unchanged.
+        SIGNATURE = "signature"
+        # Either can be put on any picture. They are recorded only if no proof could be tried.
+        SERIAL = "serial"
+        MANIFEST = "manifest"
+        # The first release kept no note of which it was.
+        UNRECORDED = "unrecorded"
+
+    asset = models.ForeignKey(Asset, models.CASCADE, related_name="parents")
+    copy = models.ForeignKey(Copy, models.CASCADE, related_name="+")
+    evidence = models.CharField(max_length=16, choices=Evidence)
+
+    class Meta:
+        db_table = "registry_asset_parents"
+        unique_together = [("asset", "copy")]
+
+    @property
+    def proven(self) -> bool:
+        return self.evidence in (self.Evidence.PROOF, self.Evidence.SIGNATURE)

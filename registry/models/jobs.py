@@ -4,9 +4,10 @@ from django.db import models
 from django.utils import timezone
 
 from registry.models.assets import Asset
-from registry.models.base import ForeignTextEncoder, Record
+from registry.models.base import Record
 from registry.models.blobs import Blob
 from registry.models.people import User
+from registry.models.stored import VersionedJSONField
 from registry.queue import LOOKUPS_QUEUE
 
 
@@ -43,7 +44,7 @@ class Job(Record):
     sha256 = models.CharField(max_length=64, blank=True)
     upload = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
     asset = models.ForeignKey(Asset, models.PROTECT, null=True, related_name="jobs")
-    request = models.JSONField(default=dict)
+    request = VersionedJSONField(version=1)
 
     attempt = models.PositiveIntegerField(default=0)
     # The attempts that broke off while this was their worker's job in hand.
@@ -59,7 +60,9 @@ class Job(Record):
     steps = models.PositiveIntegerField(default=1)
 
     # All that the worker found, before it is cut down to what a viewer may see.
-    finding = models.JSONField(default=dict, encoder=ForeignTextEncoder)
+    finding = VersionedJSONField(version=2)
+    # The assets that a lookup's answer was about, for its user. Its suspect is erased with them.
+    subjects = models.ManyToManyField(Asset, related_name="lookups")
     # Blob ids of the pictures made for pages, by name.
     pictures = models.JSONField(default=dict)
     error_code = models.CharField(max_length=64, blank=True)

@@ -33,6 +33,8 @@ class Parent(TypedDict):
     username: str
     registered_at: datetime
     deleted_at: datetime | None
+    evidence: str
+    proven: bool
 
 
 class Sighting(TypedDict):
@@ -53,6 +55,7 @@ class Sighting(TypedDict):
 
 
 class Match(Sighting):
+    exact_file: bool
     copy: UUID
     key: UUID
     key_status: str
@@ -78,7 +81,13 @@ class PublicMatch(TypedDict):
 
 class Caution(TypedDict):
     code: Literal[
-        "moved_mark", "revoked_key", "remarked", "deleted_asset", "disagreement", "unchecked_asset"
+        "moved_mark",
+        "revoked_key",
+        "remarked",
+        "unproven_parent",
+        "deleted_asset",
+        "disagreement",
+        "unchecked_asset",
     ]
     detail: str
     copy: UUID | None

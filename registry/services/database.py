@@ -1,7 +1,8 @@
 """What makes SQLite and PostgreSQL behave alike."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection, transaction
@@ -13,6 +14,7 @@ from registry.services.errors import DatabaseUnreachable, StorageFull, Unavailab
 OUTAGES = (InterfaceError, OperationalError)
 WRITERS_LOCK, SETUP_LOCK = 0x4E470001, 0x4E470002
 FEW = 400
+CHECKPOINT_WAIT_S = 0.2
 
 T = TypeVar("T")
 
@@ -62,6 +64,25 @@ def snapshot() -> Iterator[None]:
             yield
         finally:
             cursor.execute("COMMIT")
+
+
+def erase_old_pages(rebuilding: Iterable[str] = ()) -> bool:
+    """Make SQLite forget what was deleted. False if a long read, such as a backup's, prevents it.
+
+    SQLite writes changes to a log. Until that is moved into the main file and emptied, both still
+    hold the rows as they were. An index also keeps a stray copy of about one entry in a thousand,
+    left when its pages were split, until it is rebuilt.
+    """
+    if connection.vendor != "sqlite":
+        return True
+    with connection.cursor() as cursor:
+        for index in rebuilding:
+            cursor.execute(f"REINDEX {index}")
+    path = connection.settings_dict["NAME"]
+    # A connection of its own, since writers wait for as long as this waits for readers.
+    with closing(sqlite3.connect(path, timeout=CHECKPOINT_WAIT_S)) as database:
+        blocked, _, _ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not blocked
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Asking whose copy a picture is, and recording what a worker found."""
 
+import json
 from collections.abc import Collection
 from dataclasses import asdict
 from uuid import UUID
@@ -8,12 +9,11 @@ from django.conf import settings
 from django.utils import timezone
 
 from registry.credentials.manifests import Credentials
-from registry.models import Blob, Copy, Job, User
-from registry.services import audit, blobs, jobs, leases, limits, site, text
-from registry.services.audit import Action
+from registry.models import Blob, Job, User
+from registry.services import blobs, deletion, disclosure, jobs, leases, limits, site, text
 from registry.services.blobs import File
 from registry.services.errors import Forbidden, TooLarge
-from registry.services.visibility import Sight, find, sight
+from registry.services.visibility import find
 from watermark_engine.evidence import Finding
 from watermark_engine.imaging.formats import FORMATS, identify
 
@@ -57,17 +57,22 @@ def record(
     credentials: Credentials,
     preview: Blob | None,
 ) -> None:
-    found = asdict(finding) | {"credentials": asdict(credentials), "unchecked": sorted(unchecked)}
+    job.finding = {"near_misses": [], "tests_by_asset": {}} | asdict(finding)
+    job.finding |= {"credentials": asdict(credentials), "unchecked": sorted(unchecked)}
+    # As a later reading will get it, with lists in place of tuples.
+    job.finding = json.loads(json.dumps(job.finding))
     pictures = {"suspect": str(preview.id)} if preview else {}
-    with leases.succeeding(job, finding=found, pictures=pictures):
+    with leases.succeeding(job, finding=job.finding, pictures=pictures):
         if preview:
             blobs.keep([job.upload_id, preview.id], timezone.now() + settings.SUSPECT_LIFETIME)
         else:
             blobs.discard([job.upload_id])
-        named = [match.copy for match in finding.matches] + list(finding.moved_marks)
-        for copy in Copy.objects.filter(id__in=named).select_related("asset__owner"):
-            if sight(job.user, copy.asset) >= Sight.FULL:
-                audit.record(job.user, Action.COPY_IDENTIFIED, copy.id, lookup=job.id)
+        if job.user:
+            shown = disclosure.disclose(job.user, job)
+            disclosure.record(job.user, job, shown)
+            job.subjects.add(*shown.subjects)
+            if any(asset.deleted_at for asset in shown.subjects):
+                deletion.erase_suspects(Job.objects.filter(id=job.id))
 
 
 def suspect(job: Job) -> File:

@@ -2,16 +2,23 @@
 
 import secrets
 from collections.abc import Collection, Sequence
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
+from registry.credentials.manifests import Credentials
 from registry.models import Asset, Copy, Job, Key
+from registry.models.assets import Parent
 from registry.services import audit, blobs, entries, keys, leases, site
 from registry.services.audit import Action
 from registry.services.errors import Gone
 from watermark_engine.presets import SERIAL_BITS
+
+Evidence = Parent.Evidence
+# The evidence for each copy, by its id.
+Parents = dict[UUID, str]
 
 
 def new_serial(taken: Collection[int | None]) -> int:
@@ -22,24 +29,48 @@ def new_serial(taken: Collection[int | None]) -> int:
             return serial
 
 
-def parents(ids: Sequence[str], serials: Sequence[int], binding: str | None) -> list[Copy]:
-    return list(
-        Copy.objects.filter(Q(id__in=ids) | Q(serial__in=serials) | Q(binding=binding or ""))
-    )
+def parents(
+    proven: Collection[str],
+    unchecked: Collection[str],
+    serials: Sequence[int],
+    carried: Credentials,
+) -> Parents:
+    """The copies that an upload already is, from the proofs that passed on it and what it carries.
+
+    A serial or a manifest only nominates a copy, and its proof then decides. They count alone only
+    where no proof could be tried: the asset is deleted, or is among the `unchecked`.
+    """
+    untested = Copy.objects.filter(Q(asset__deleted_at__isnull=False) | Q(asset__in=unchecked))
+    named = Q(binding=carried.binding) if carried.signed_here else Q(id__in=[])
+    weakest_first = {
+        Evidence.MANIFEST: untested.filter(named),
+        Evidence.SERIAL: untested.filter(serial__in=serials),
+        Evidence.SIGNATURE: Copy.objects.filter(named if carried.state == "ours" else Q(id__in=[])),
+        Evidence.PROOF: Copy.objects.filter(id__in=proven),
+    }
+    return {
+        id: evidence
+        for evidence, copies in weakest_first.items()
+        for id in copies.values_list("id", flat=True)
+    }
 
 
-def parents_of_same_upload(sha256: str) -> list[Copy] | None:
-    twin = Asset.objects.filter(sha256=sha256).order_by("created_at").first()
-    return list(twin.parents.all()) if twin else None
+def parents_of_same_upload(sha256: str) -> Parents | None:
+    """None if the file is new, or if what was found in it before is too vague to repeat."""
+    twin = Asset.objects.filter(sha256=sha256).order_by("created_at").last()
+    known = dict(twin.parents.values_list("copy", "evidence")) if twin else None
+    return None if known and Evidence.UNRECORDED in known.values() else known
 
 
 def record_asset(
-    job: Job, asset: Asset, entry: bytes, parents: Sequence[Copy], copies: Sequence[Copy]
+    job: Job, asset: Asset, entry: bytes, parents: Parents, copies: Sequence[Copy]
 ) -> None:
     with leases.succeeding(job, asset=asset, upload=None, request={}):
         asset.created_at, asset.revision = timezone.now(), site.next_revision()
         asset.save(force_insert=True)
-        asset.parents.set(parents)
+        Parent.objects.bulk_create(
+            Parent(asset=asset, copy_id=copy, evidence=how) for copy, how in parents.items()
+        )
         blobs.keep([asset.descriptors_id, asset.reference_id, asset.thumbnail_id])
         entries.add(asset, entry)
         if asset.original_id is None:

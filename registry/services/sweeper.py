@@ -6,12 +6,12 @@ Any number of processes may sweep at once.
 from datetime import timedelta
 
 from django.contrib.sessions.models import Session
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from registry.models import Allowance, Invitation, Job, Worker
 from registry.queue import QUEUES
-from registry.services import blobs, checkpoints, health, jobs, leases
+from registry.services import blobs, checkpoints, deletion, health, jobs, leases
 from registry.services.database import writing
 
 # How long the public has to fetch an answer and its signed result.
@@ -21,10 +21,12 @@ MOST_RESENT = 50
 
 
 def end_expired_leases() -> None:
+    """Free the jobs of workers that have stopped renewing their leases."""
     expired = Job.objects.filter(status=Job.Status.RUNNING, due_at__lt=timezone.now())
     if expired.exists():
         with writing():
-            # Of the jobs that a worker held, only the one in hand can have brought it down.
+            # A worker may hold several jobs. Only the one that it last worked on can have brought
+            # it down, so only that one loses an attempt.
             blamed = set()
             for job in expired.order_by("-step_at"):
                 if job.worker in blamed:
@@ -35,20 +37,31 @@ def end_expired_leases() -> None:
 
 
 def resend_messages() -> None:
-    """Busy workers explain a waiting job. An idle worker does not, nor a later job running."""
+    """Send a message again for each waiting job whose first one seems to be lost."""
     now = timezone.now()
-    running = Job.objects.filter(status=Job.Status.RUNNING)
     for queue in QUEUES:
-        waiting = Job.objects.filter(status=Job.Status.QUEUED, queue=queue, due_at__lte=now)
-        if not waiting.exists():
+        due = Job.objects.filter(status=Job.Status.QUEUED, queue=queue, due_at__lte=now)
+        if not due.exists():
             continue
-        idle = health.live_workers().exclude(name__in=running.values("worker"))
-        if not any(queue in worker.queues for worker in idle):
-            newest = running.filter(queue=queue).aggregate(newest=Max("created_at"))["newest"]
-            waiting = waiting.filter(created_at__lt=newest) if newest else waiting.none()
-        for job in waiting.order_by("created_at").only("queue")[:MOST_RESENT]:
-            if waiting.filter(id=job.id).update(due_at=now + jobs.RESEND_AFTER):
+        lost = _passed_over(due, queue)
+        for job in lost.order_by("created_at").only("queue")[:MOST_RESENT]:
+            # Of several sweepers, only the one whose update takes effect sends it.
+            if lost.filter(id=job.id).update(due_at=now + jobs.RESEND_AFTER):
                 jobs.nudge(job)
+
+
+def _passed_over(waiting: QuerySet[Job], queue: str) -> QuerySet[Job]:
+    """Those of a queue's waiting jobs that a worker would have begun, had it got their messages.
+
+    If a worker is idle, that is all of them. If all are busy, it is those that are older than a
+    job that is running, since messages arrive in order.
+    """
+    running = Job.objects.filter(status=Job.Status.RUNNING)
+    idle = health.live_workers().exclude(name__in=running.values("worker"))
+    if any(queue in worker.queues for worker in idle):
+        return waiting
+    newest = running.filter(queue=queue).aggregate(newest=Max("created_at"))["newest"]
+    return waiting.filter(created_at__lt=newest) if newest else waiting.none()
 
 
 def delete_expired_rows() -> None:
@@ -71,5 +84,6 @@ CHORES = (
     resend_messages,
     blobs.erase_unwanted,
     delete_expired_rows,
+    deletion.Scrubber().scrub,
     checkpoints.sign_if_due,
 )

@@ -1,19 +1,25 @@
-"""A lookup's findings in plain words."""
+"""A lookup's findings in plain words. Each sentence is true whatever its reader may not see."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from django.utils import dateformat, timezone
 
 from registry.models import Asset, Copy
+from registry.models.assets import Parent
+from registry.services.disclosure import Identified, Seen
+from watermark_engine.evidence import WHOLE
 
 NO_MATCH = (
     "No copy that you may see was found in this picture."
     " That does not mean that the picture is authentic."
 )
-# A picture that shows less of the registered one than this "contains part of" it.
-WHOLE_COVERAGE = 0.95
+# What an upload bore, where that does not show it to be the copy.
+UNPROVEN_EVIDENCE = {
+    Parent.Evidence.SERIAL: "the serial",
+    Parent.Evidence.MANIFEST: "the credentials",
+    Parent.Evidence.UNRECORDED: "the mark, the serial or the credentials",
+}
 
 
 def day(moment: datetime) -> str:
@@ -26,32 +32,61 @@ def copy_phrase(copy: Copy) -> str:
     return f"the copy made{recipient} on {day(copy.created_at)} with {owner}’s key"
 
 
-def match(copy: Copy, sighting: Mapping[str, Any]) -> str:
-    return _relate(copy_phrase(copy), sighting)
+def match(found: Identified, public: bool, alone: bool) -> str:
+    """A suspect is said to be a copy only if that one `alone` accounts for the marks in it."""
+    if public:
+        subject, seen = "a copy issued by this registry", {**found.seen, "coverage": 0}
+    else:
+        subject, seen = copy_phrase(found.copy), dict(found.seen)
+    if found.exact_file:
+        return f"This is {subject}. The file is exactly as it was issued."
+    if seen["relation"] == "whole" and not alone:
+        return f"This derives from {subject}."
+    return _relate(subject, seen)
 
 
-def public_match(sighting: Mapping[str, Any]) -> str:
-    return _relate("a copy issued by this registry", {**sighting, "coverage": 0})
+def recognised(asset: Asset, seen: Seen) -> str:
+    # Of this upload alone: the suspect may well carry the mark of another upload's copy.
+    unproven = "No copy made from that upload was identified in it."
+    if seen["relation"] == "unchecked":
+        return f"This looks like {_picture_phrase(asset)}. {unproven}"
+    return f"{_relate(_picture_phrase(asset), seen)} {unproven}"
 
 
-def recognised(asset: Asset, sighting: Mapping[str, Any]) -> str:
-    picture = f"a picture that {asset.owner.username} registered on {day(asset.created_at)}"
-    if sighting["relation"] == "unchecked":
-        return f"This looks like {picture}, but no copy’s mark was found in it."
-    return f"{_relate(picture, sighting)} No copy’s mark was found in it."
+def headline(summaries: Sequence[str]) -> str:
+    """The first two matches in full, and how many more there are."""
+    first, *others = summaries
+    sentences = [first, *(other.replace("This", "It", 1) for other in others[:1])]
+    if more := len(others[1:]):
+        marks = "mark of one more copy" if more == 1 else f"marks of {more:,} more copies"
+        sentences.append(f"It also carries the {marks}.")
+    return " ".join(sentences)
 
 
-def several(summaries: list[str]) -> str:
-    if len(summaries) == 1:
-        return summaries[0]
-    return f"{summaries[0]} It carries the marks of {len(summaries)} copies in all."
+def parentage(parent: Parent) -> str:
+    child, earlier = f"{parent.asset.owner.username}’s", parent.copy.asset
+    copy = f"a copy of {_picture_phrase(earlier)}"
+    if earlier.deleted_at:
+        copy += ", which has since been deleted"
+    if parent.proven:
+        return f"{child} asset was made from {copy}."
+    return (
+        f"When it was uploaded, {child} picture bore"
+        f" {UNPROVEN_EVIDENCE[Parent.Evidence(parent.evidence)]} of {copy}."
+        " That can be moved from one picture to another, so it does not prove where this came from."
+    )
 
 
-def _relate(subject: str, sighting: Mapping[str, Any]) -> str:
-    match sighting["relation"]:
+def _picture_phrase(asset: Asset) -> str:
+    # "To", since an admin may have marked it with the owner's key.
+    return f"a picture registered to {asset.owner.username} on {day(asset.created_at)}"
+
+
+def _relate(subject: str, seen: Seen) -> str:
+    match seen["relation"]:
         case "whole":
             return f"This is {subject}."
-        case "part" if sighting["coverage"] >= WHOLE_COVERAGE:
+        case "part" if seen["coverage"] >= WHOLE:
             return f"This contains {subject}, among other things."
         case "part":
             return f"This contains part of {subject}."

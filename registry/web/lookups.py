@@ -9,12 +9,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
+from registry.credentials.certificates import describe
 from registry.models import Job
 from registry.paging import page_of
-from registry.services import answers, jobs, lookups, reports
+from registry.services import answers, jobs, lookups, reports, site
 from registry.services.answer_shapes import Sighting
 from registry.services.blobs import File
-from registry.services.outlines import shared_region
+from registry.services.outlines import changed_on_registered, shared_region
 from registry.services.sweeper import PUBLIC_ANSWER_LIFETIME
 from registry.services.visibility import Viewer
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
@@ -48,6 +49,7 @@ def answer(request: SignedIn, id: UUID) -> HttpResponse:
             "matches": [_drawn(seen) for seen in found["matches"]],
             "recognised": [_drawn(seen) for seen in found["recognised"]],
             "suspect_kept": "suspect" in jobs.kept_pictures(context["job"]),
+            "fingerprint": describe(site.chains()[0])["fingerprint"],
         }
     return render(request, "lookups/answer.html", context)
 
@@ -89,4 +91,9 @@ def _answered(viewer: Viewer, job: Job) -> dict[str, Any]:
 
 def _drawn(seen: Sighting) -> dict[str, Any]:
     on_suspect, on_registered = shared_region(seen["outline"])
-    return {**seen, "on_suspect": on_suspect, "on_registered": on_registered}
+    return {
+        **seen,
+        "on_suspect": on_suspect,
+        "on_registered": on_registered,
+        "changed_on_registered": changed_on_registered(seen["outline"], seen["changed"]),
+    }

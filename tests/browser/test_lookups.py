@@ -78,10 +78,16 @@ def test_the_investigators_story(visit, member, investigator, new_picture, tmp_p
     expect_loaded(shown := page.get_by_alt_text("The suspect"))
     changed = page.locator("polygon.changed")
     assert share_of(shown, changed) == pytest.approx([0.5, 0.25, 0.75, 0.5], abs=0.08)
+    # Once the suspect has expired, the registered picture shows where it was altered.
+    job = investigator.user.jobs.latest("created_at")
+    blobs.discard([job.upload_id, *job.pictures.values()])
+    page.reload()
+    expect_loaded(registered := page.get_by_alt_text("The registered picture"))
+    assert share_of(registered, changed) == pytest.approx([0.5, 0.25, 0.75, 0.5], abs=0.08)
 
     for data, verdict, explanation in (
         (marked, "This is the copy made for Acme", "They are intact, and this registry signed"),
-        (original, "No copy’s mark was found", "This says nothing of who had it."),
+        (original, "No copy made from that upload", "This says nothing of who had it."),
         (new_picture(), "does not mean that the picture is authentic", "never have been marked"),
         (stripped(marked)[:200], "This file could not be read", "cut short"),
     ):
@@ -164,7 +170,7 @@ def test_a_copy_marked_again_shows_both_matches_to_those_who_may_see_them(
 
     shown, hidden = page_for(investigator), page_for(second)
 
-    warning = f"{second.user.username} marked a copy of a picture that {first.user.username}"
+    warning = f"was made from a copy of a picture registered to {first.user.username}"
     assert all(words in shown for words in ("Match 1 of 2", "Match 2 of 2", "Acme", warning))
     assert f"{second.user.username}’s key" in hidden
     assert not any(words in hidden for words in ("Match 1", "Acme", first.user.username))

@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from PIL import ImageDraw
+from PIL import Image, ImageDraw
 
-from registry.models import Asset, AuditEvent
+from registry.models import Asset, AuditEvent, Job
 from registry.storage import files
+from tests.browser.support import client_for
 from tests.registry.support import encode, finish, opened, result_of, stripped
 
 
@@ -60,58 +61,6 @@ def test_a_listed_asset_gives_a_member_the_public_answer(issued, member, anonymo
         assert secret not in json.dumps(answer)
     assert "Secret Client" not in json.dumps(answer) and "embargoed" not in json.dumps(answer)
     assert member.lookup(picture)["verdict"] == "no_match"
-
-
-def test_a_remarked_picture_names_both_copies_oldest_first(issued, member, investigator):
-    owner, _, first, marked = issued
-
-    (second,) = member.mark(stripped(marked), format="png")["copies"]
-    suspect = member.download(second)
-
-    answer = investigator.lookup(suspect)
-    assert [match["copy"] for match in answer["matches"]] == [first["id"], second["id"]]
-    assert [parent["copy"] for parent in answer["matches"][1]["parents"]] == [first["id"]]
-    assert codes(answer) == ["remarked"]
-    # Neither member learns of the other.
-    for person, own, other in ((member, second, first), (owner, first, second)):
-        seen = person.lookup(stripped(suspect))
-        assert [match["copy"] for match in seen["matches"]] == [own["id"]]
-        assert seen["warnings"] == seen["recognised"] == seen["matches"][0]["parents"] == []
-        assert other["asset"] not in json.dumps([seen, person.get(f"assets/{own['asset']}/")])
-
-
-@pytest.mark.parametrize("deleted_first", [False, True])
-def test_deletion_does_not_make_a_remarker_look_like_the_first(
-    member, investigator, new_person, new_picture, deleted_first
-):
-    owner = new_person()
-    (first,) = owner.mark(new_picture(), preset="subtle")["copies"]
-    marked = owner.download(first)
-    if deleted_first:
-        owner.api.delete(f"assets/{first['asset']}/").raise_for_status()
-
-    (second,) = member.mark(marked if deleted_first else stripped(marked))["copies"]
-    owner.api.delete(f"assets/{first['asset']}/")
-    answer = investigator.lookup(stripped(member.download(second)))
-
-    (match,) = answer["matches"]
-    (parent,) = match["parents"]
-    assert (parent["copy"], parent["user"]) == (first["id"], owner.id)
-    assert "has since deleted" in answer["warnings"][0]["detail"]
-
-
-def test_a_copy_that_was_cropped_and_stripped_is_still_recorded_as_the_parent(
-    member, investigator, new_person, new_picture
-):
-    owner = new_person()
-    (first,) = owner.mark(new_picture(512, 512))["copies"]
-    crop = opened(owner.download(first)).crop((150, 130, 500, 470))
-
-    (second,) = member.mark(encode(crop, "JPEG", quality=85))["copies"]
-    owner.api.delete(f"assets/{first['asset']}/").raise_for_status()
-
-    (match,) = investigator.lookup(stripped(member.download(second)))["matches"]
-    assert [parent["copy"] for parent in match["parents"]] == [first["id"]]
 
 
 def test_a_damaged_reference_is_reported_and_stops_no_other_lookup(
@@ -189,3 +138,71 @@ def test_the_audit_log_says_who_saw_and_fetched_a_copy(issued, member, investiga
         ("copy.marked", owner.id, False),
     ]
     assert "Secret Client" not in str(list(AuditEvent.objects.values()))
+
+
+def test_whoever_is_shown_identities_is_audited_once(issued, member, admin):
+    owner, picture, copy, marked = issued
+    attributed, recognised = (member.job("lookups/", one) for one in (marked, picture))
+
+    for job in (attributed, recognised) * 2:
+        admin.get(job["url"])
+
+    def events(target, action):
+        found = AuditEvent.objects.filter(target=target, action=action)
+        return [(event.actor, event.details["lookup"]) for event in found]
+
+    assert events(copy["id"], "copy.identified") == [(admin.user, attributed["id"])]
+    assert events(copy["asset"], "asset.recognised") == [(admin.user, recognised["id"])]
+    assert owner.lookup(picture)["verdict"] == "recognised"
+    assert len(events(copy["asset"], "asset.recognised")) == 1
+
+
+def test_two_uploads_of_one_photo_deny_nothing_about_each_other(issued, member, investigator):
+    _, picture, copy, marked = issued
+    member.mark(picture)
+
+    job = member.job("lookups/", stripped(marked))
+    of_the_copy, of_the_original = job["result"], member.lookup(stripped(picture))
+    whole = investigator.lookup(stripped(marked))
+
+    assert of_the_copy["summary"] == of_the_original["summary"]
+    assert of_the_copy["summary"].endswith("No copy made from that upload was identified in it.")
+    assert "a copy that someone else made" in client_for(member).get(f"/lookup/{job['id']}/").text
+    assert [match["copy"] for match in whole["matches"]] == [copy["id"]]
+    assert [one["summary"] for one in whole["recognised"]] == [of_the_copy["summary"]]
+
+
+def test_a_members_figures_do_not_count_hidden_copies(member, new_person, new_picture):
+    picture = new_picture()
+    suspect = stripped(member.download(member.mark(picture)["copies"][0]))
+    (before,) = member.lookup(suspect)["matches"]
+
+    new_person().mark(picture, recipient=[f"Outlet {number}" for number in range(6)])
+    job = member.job("lookups/", suspect)
+
+    assert job["result"]["matches"] == [before]
+    # The figure is still a bound: it is weaker than the one that counts every test.
+    (exact,) = Job.objects.get(id=job["id"]).finding["matches"]
+    assert exact["log10_false_match"] < before["log10_false_match"] <= -6
+
+
+def test_a_blend_of_two_copies_is_called_neither(member, new_picture):
+    copies = member.mark(new_picture(512, 512), recipient=["Acme", "Globex"])["copies"]
+    blend = Image.blend(*(opened(member.download(copy)) for copy in copies), 0.5)
+
+    answer = member.lookup(encode(blend))
+
+    assert answer["summary"].startswith("This derives from the copy made for Acme")
+    assert "It derives from the copy made for Globex" in answer["summary"]
+
+
+def test_the_delivered_file_is_said_to_be_so_even_with_no_reference(member, new_picture):
+    (copy,) = member.mark(new_picture(512, 512), keep_reference=False)["copies"]
+    delivered = member.download(copy)
+
+    (exact,) = member.lookup(delivered)["matches"]
+    (resaved,) = member.lookup(stripped(delivered))["matches"]
+
+    assert (exact["exact_file"], exact["relation"]) == (True, "whole")
+    assert exact["summary"].endswith("The file is exactly as it was issued.")
+    assert (resaved["exact_file"], resaved["relation"]) == (False, "unchecked")

@@ -1,0 +1,55 @@
+"""JSON that outlives the release that wrote it.
+
+Each value is stored with the version of its shape, and brought up to date as it is read. To change
+a shape, add a step to `UPGRADES`, raise the field's `version`, and make a migration.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db import models
+from django.db.models.expressions import Col
+
+from registry.models.base import ForeignTextEncoder
+
+Json = dict[str, Any]
+
+
+def _finding_2(finding: Json) -> Json:
+    """Version 1 did not count each asset's tests, so its matches stand for every viewer."""
+    return {**finding, "near_misses": [], "tests_by_asset": {}}
+
+
+# By the field's name, and then by the version that the step leads to.
+UPGRADES: dict[str, dict[int, Callable[[Json], Json]]] = {"finding": {2: _finding_2}}
+
+
+class VersionedJSONField(models.JSONField):
+    """An empty object means that there is nothing to hold, and has no version."""
+
+    def __init__(self, *, version: int, **options: Any) -> None:
+        self.version = version
+        super().__init__(**{"default": dict, "encoder": ForeignTextEncoder, **options})
+
+    def deconstruct(self) -> Any:
+        # Migrations record the version, so a backup's rows are restored as the shape that they had.
+        name, path, arguments, options = super().deconstruct()
+        return name, path, arguments, {**options, "version": self.version}
+
+    def get_prep_value(self, value: Any) -> Any:
+        if isinstance(value, dict) and value:
+            value = {**value, "version": self.version}
+        return super().get_prep_value(value)
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        stored = super().from_db_value(value, expression, connection)
+        # A query may also ask for one key of the value.
+        if not (stored and isinstance(expression, Col)):
+            return stored
+        # The first release wrote no version.
+        written = stored.pop("version", 1)
+        if written > self.version:
+            raise ValueError(f"This {self.name} was written by a later release.")
+        for version in range(written + 1, self.version + 1):
+            stored = UPGRADES[self.name][version](stored)
+        return stored
