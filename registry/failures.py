@@ -1,4 +1,4 @@
-"""How a request that fails is answered: one JSON shape under /api/, and a page elsewhere."""
+"""How a request that fails is answered: one JSON shape for programs, and a page for people."""
 
 import logging
 import sys
@@ -8,8 +8,10 @@ from contextlib import suppress
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.utils.cache import add_never_cache_headers
 from django.views import defaults
 
+from registry import navigation
 from registry.services import database
 from registry.services.errors import (
     Declined,
@@ -28,23 +30,24 @@ DRAIN_BYTES = 2**20
 def respond(request: HttpRequest, error: Declined) -> HttpResponse:
     body = {"code": error.code, "detail": error.detail}
     response: HttpResponse
-    if _is_api(request):
+    if _wants_json(request):
         response = JsonResponse(body, status=error.status)
     else:
         response = render(request, "declined.html", body, status=error.status)
+        add_never_cache_headers(response)
     if isinstance(error, Throttled):
         response["Retry-After"] = error.retry_after
     return response
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if _is_api(request):
+    if _wants_json(request):
         return respond(request, Declined("bad_request", "The request is malformed or too large."))
     return defaults.bad_request(request, exception)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return respond(request, NotFound("address" if _is_api(request) else "page"))
+    return respond(request, NotFound("address" if _wants_json(request) else "page"))
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
@@ -54,12 +57,12 @@ def server_error(request: HttpRequest) -> HttpResponse:
         cause = database.explain(error)
     elif isinstance(error, SetupError):
         cause = Unavailable("misconfigured", "The registry is misconfigured. Its log has the fix.")
-    elif _is_api(request):
+    elif _wants_json(request):
         detail = "The server could not complete the request. Its log has the cause."
         return JsonResponse({"code": "internal_error", "detail": detail}, status=500)
     else:
         return defaults.server_error(request)
-    if _is_api(request):
+    if _wants_json(request):
         return respond(request, cause)
     # An ordinary page needs the database.
     return HttpResponse(cause.detail, "text/plain; charset=utf-8", cause.status)
@@ -84,6 +87,7 @@ class DeclineMiddleware:
             response = respond(request, Declined("invalid", "The address holds a null character."))
         else:
             response = self.get_response(request)
+            navigation.resume_download(request, response)
         # The server drops a connection with a body left unread, which fails the client's next call.
         with suppress(OSError):
             while request.read(DRAIN_BYTES):
@@ -98,6 +102,10 @@ class DeclineMiddleware:
 
 def _is_api(request: HttpRequest) -> bool:
     return request.path.startswith(("/api/", "/healthz", "/metrics"))
+
+
+def _wants_json(request: HttpRequest) -> bool:
+    return _is_api(request) and not navigation.by_a_person(request)
 
 
 def _upload_limit(request: HttpRequest) -> int:

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from django.http import HttpResponse
+from django.shortcuts import render
 from rest_framework import exceptions
-from rest_framework.response import Response
 from rest_framework.settings import api_settings
 from rest_framework.views import exception_handler
 
+from registry import navigation
 
-def respond(error: Exception, context: dict[str, Any]) -> Response | None:
+
+def respond(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     response = exception_handler(error, context)
     if response is None:
         return None
@@ -18,7 +21,12 @@ def respond(error: Exception, context: dict[str, Any]) -> Response | None:
     else:
         detail = response.data["detail"]
         response.data = {"code": detail.code, "detail": detail}
-    return response
+    request = context["request"]._request
+    if not navigation.by_a_person(request):
+        return response
+    if isinstance(error, exceptions.NotAuthenticated):
+        return navigation.sign_in_first(request)
+    return render(request, "declined.html", response.data, status=response.status_code)
 
 
 def _sentences(detail: Any, field: str = "") -> Iterator[str]:
