@@ -11,7 +11,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from registry.models import AuditEvent, Job, Key, Role
-from registry.models.base import folded
+from registry.models.folding import folded
 from registry.services.audit import Action
 
 ROWS_PER_USER = 100

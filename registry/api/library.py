@@ -1,9 +1,10 @@
 """Assets and their copies."""
 
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse, StreamingHttpResponse
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.parsers import FormParser, JSONParser, MultiPartParser
@@ -13,6 +14,7 @@ from rest_framework.response import Response
 from registry import responses
 from registry.api.base import ID, PREFER, Flag, Input, Resource, optional_text, returns_file
 from registry.api.records import AssetDetailSerializer, AssetSerializer, CopySerializer
+from registry.api.shapes import component
 from registry.api.work import (
     IDEMPOTENCY_KEY,
     JOB_RESPONSES,
@@ -20,18 +22,33 @@ from registry.api.work import (
     job_response,
     split_request,
 )
-from registry.models import Scope
-from registry.services import assets, comparisons, deletion, downloads, marking
-from registry.services.errors import Declined
+from registry.models import Asset, Scope
+from registry.services import assets, comparisons, deletion, downloads, marking, searching, text
+
+NAMES_PER_ASSET = 20
 
 
 class AssetFilters(Input):
-    q = optional_text("Words in the file's name or a recipient's.")
+    q = optional_text("Words in the file's name or in one recipient's.")
     owner = serializers.UUIDField(required=False)
     listed = Flag()
     sha256 = optional_text("Of the upload.")
     since = serializers.DateTimeField(required=False)
     until = serializers.DateTimeField(required=False)
+
+
+class FoundAssetSerializer(AssetSerializer):
+    matched_recipients = serializers.SerializerMethodField(
+        help_text=f"Up to {NAMES_PER_ASSET} names that `q` found, and how many more there are."
+    )
+
+    class Meta:
+        model = Asset
+        fields = read_only_fields = (*AssetSerializer.Meta.fields, "matched_recipients")
+
+    @extend_schema_field(component(searching.MatchedRecipients))
+    def get_matched_recipients(self, asset: Asset) -> searching.MatchedRecipients:
+        return self.context["matched"].get(asset.id, {"names": [], "more": 0})
 
 
 class AssetChangeSerializer(Input):
@@ -43,9 +60,14 @@ class Assets(Resource):
     serializer_class = AssetSerializer
     filters = AssetFilters
 
+    @extend_schema(responses=FoundAssetSerializer(many=True))
     def list(self, request: Request) -> Response:
         """Your assets; for an admin, everyone's."""
-        return self.page(assets.search(self.user, **self.chosen()))
+        chosen = self.chosen()
+        found = self.paginate_queryset(assets.search(self.user, **chosen)) or []
+        context = {"matched": searching.who_matched(found, chosen.get("q", ""), NAMES_PER_ASSET)}
+        rows = FoundAssetSerializer(found, many=True, context=context)
+        return self.get_paginated_response(rows.data)
 
     @extend_schema(responses=AssetDetailSerializer, parameters=[ID])
     def retrieve(self, request: Request, id: UUID) -> Response:
@@ -113,7 +135,23 @@ class CopyFilters(Input):
     key = serializers.UUIDField(required=False)
     job = serializers.UUIDField(required=False)
     batch = serializers.UUIDField(required=False)
-    recipient = optional_text("Part of a name.")
+    recipient = optional_text("Words in the name.")
+
+
+class ArchiveFilters(CopyFilters):
+    recipient = optional_text("The whole name, with its case and accents.")
+
+    def validate(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        """A script's unset variable must not widen a zip to other people's copies."""
+        for name in self.fields:
+            values = self.initial_data.getlist(name)
+            if len(values) > 1 or not all(map(text.one_line, values)):
+                raise serializers.ValidationError(f"{name}: Give one value, or leave it out.")
+        if not chosen:
+            raise serializers.ValidationError(
+                "Choose copies by asset, key, job, batch or recipient."
+            )
+        return chosen
 
 
 class Copies(Resource):
@@ -123,7 +161,9 @@ class Copies(Resource):
 
     def list(self, request: Request) -> Response:
         """Copies of your assets; for an admin, of everyone's."""
-        return self.page(assets.search_copies(self.user, **self.chosen()))
+        chosen = self.chosen()
+        q = chosen.pop("recipient", "")
+        return self.page(assets.search_copies(self.user, q=q, **chosen))
 
     @extend_schema(parameters=[ID])
     def retrieve(self, request: Request, id: UUID) -> Response:
@@ -148,11 +188,12 @@ class Copies(Resource):
         """Draw the original, the copy and their amplified difference, as the job's pictures."""
         return job_response(request, comparisons.request(self.user, assets.get_copy(self.user, id)))
 
-    @returns_file("application/zip", parameters=[CopyFilters])
+    @returns_file("application/zip", parameters=[ArchiveFilters])
     @action(detail=False)
     def archive(self, request: Request) -> StreamingHttpResponse:
         """A zip of the copies that the filters choose, with an index in CSV."""
-        if not any((chosen := self.chosen()).values()):
-            raise Declined("invalid", "Choose copies by asset, key, job, batch or recipient.")
-        chunks = downloads.archive(self.user, assets.search_copies(self.user, **chosen))
-        return responses.stream(chunks, "copies.zip", "application/zip")
+        chosen = ArchiveFilters.read(request.query_params)
+        recipient = chosen.pop("recipient", None)
+        copies = assets.search_copies(self.user, **chosen)
+        name, chunks = downloads.archive(self.user, copies, recipient)
+        return responses.stream(chunks, name, "application/zip")

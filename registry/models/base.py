@@ -1,11 +1,12 @@
 import json
 import re
-import unicodedata
 import uuid
 from typing import Any
 
 from django.db import models
 from django.utils import timezone
+
+from registry.models.folding import folded
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -23,11 +24,6 @@ def _storable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_storable(inner) for inner in value]
     return UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
-
-
-def folded(text: str) -> str:
-    """Text as searches compare it. SQLite itself ignores the case of ASCII letters only."""
-    return unicodedata.normalize("NFKC", text).casefold()
 
 
 class FoldedField(models.TextField):

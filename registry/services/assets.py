@@ -3,13 +3,12 @@
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 
 from registry.models import Asset, Copy, User
-from registry.models.base import folded
-from registry.services import audit, text
+from registry.services import audit, searching
 from registry.services.audit import Action
-from registry.services.database import few, writing
+from registry.services.database import writing
 from registry.services.visibility import Sight, find, require
 
 
@@ -18,20 +17,23 @@ def search(
     q: str = "",
     owner: UUID | None = None,
     listed: bool | None = None,
+    public: bool | None = None,
     sha256: str = "",
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> QuerySet[Asset]:
     """The viewer's assets, or for an admin everyone's, newest first, each with a `copy_count`.
 
-    Each word of `q` must be in the file's name or in a recipient's, or be the asset's id.
+    `listed` asks for the asset's own switch, and `public` also counts its owner's `list_all`.
     """
     assets = _with_counts().filter(deleted_at=None).order_by("-created_at")
     if not viewer.is_admin:
         if owner not in (None, viewer.id):
             return assets.none()
         owner = viewer.id
-    assets = assets.filter(_owned_with_words(owner, text.search_words(q)))
+    assets = assets.filter(searching.assets_matching(q, owner))
+    if public is not None:
+        assets = assets.filter(_with_publicity(public, owner))
     filters = {
         # Django would write a bare `WHERE listed`, for which SQLite uses no index.
         "listed__in": None if listed is None else [listed],
@@ -42,27 +44,11 @@ def search(
     return assets.filter(**{name: value for name, value in filters.items() if value is not None})
 
 
-def _owned_with_words(owner: UUID | None, words: list[str]) -> Q:
-    whose = Q(owner=owner) if owner else Q()
-    wanted, candidates = Q(), None
-    for word in map(folded, words):
-        if (id := text.as_uuid(word)) and Asset.objects.filter(whose, id=id).exists():
-            wanted, candidates = wanted & Q(id=id), [id]
-            continue
-        named, sent = Q(name_folded__contains=word), Q(recipient_folded__contains=word)
-        wanted &= named | Q(Exists(Copy.objects.filter(sent, asset=OuterRef("id"))))
-        if candidates is None:
-            candidates = _few_assets(whose & named, whose & sent)
-    # The candidates are the owner's, and saying so again would lead the database to a wider index.
-    return wanted & (whose if candidates is None else Q(id__in=candidates))
-
-
-def _few_assets(asset_is: Q, or_a_copy_is: Q) -> list[UUID] | None:
-    own = few(Asset.objects.filter(asset_is).values_list("id", flat=True))
-    if own is None:
-        return None
-    by_copy = few(Copy.objects.filter(or_a_copy_is).values_list("asset", flat=True))
-    return None if by_copy is None else own + by_copy
+def _with_publicity(public: bool, owner: UUID | None) -> Q:
+    # Naming these users, where a join would do, lets the database keep to its index on `listed`.
+    users = User.objects.filter(Q(id=owner) if owner else Q(), list_all=True)
+    lists_all = Q(owner__in=list(users.values_list("id", flat=True)))
+    return Q(listed__in=[True]) | lists_all if public else Q(listed__in=[False]) & ~lists_all
 
 
 def get(viewer: User, id: UUID | str, needed: Sight = Sight.FULL) -> Asset:
@@ -77,22 +63,17 @@ def search_copies(
     key: UUID | None = None,
     job: UUID | None = None,
     batch: UUID | None = None,
-    recipient: str = "",
+    q: str = "",
 ) -> QuerySet[Copy]:
-    """The copies that the viewer may download, newest first. `recipient` is part of a name."""
+    """The copies that the viewer may download, newest first. `q` searches their recipients."""
     copies = _copies().filter(asset__deleted_at=None).order_by("-created_at")
     if not viewer.is_admin:
         # Beside a narrower filter, `owner` would lead the database to the wrong index.
         narrow = asset or key or job or batch
         copies = copies.filter(asset__owner=viewer) if narrow else copies.filter(owner=viewer)
-    filters = {
-        "asset": asset,
-        "key": key,
-        "job": job,
-        "job__batch": batch,
-        "recipient_folded__contains": folded(text.one_line(recipient)),
-    }
-    return copies.filter(**{name: value for name, value in filters.items() if value})
+    filters = {"asset": asset, "key": key, "job": job, "job__batch": batch}
+    chosen = {name: value for name, value in filters.items() if value}
+    return copies.filter(searching.copies_matching(q), **chosen)
 
 
 def get_copy(viewer: User, id: UUID | str, needed: Sight = Sight.FULL) -> Copy:

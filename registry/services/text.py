@@ -16,8 +16,7 @@ UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u
 NOT_IN_FILE_NAMES = re.compile(r'[<>:"/\\|?*]')
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 LONGEST_NAME = 255
-MOST_SEARCH_WORDS = 10
-# Two of these, a counter and an extension fit the 255 bytes that file systems allow.
+# Two of these, a short id and an extension fit the 255 bytes that file systems allow.
 NAME_PART_BYTES = 110
 
 
@@ -39,12 +38,14 @@ def upload_name(name: str) -> str:
 
 def file_name(upload: str, suffix: str, extension: str) -> str:
     """A name that is safe on any system and in an archive, such as `harbour - Acme.jpg`."""
-    stem = PureWindowsPath(NOT_IN_FILE_NAMES.sub("_", upload)).stem
-    parts = [_name_part(stem) or "picture", _name_part(suffix)]
-    name = " - ".join(filter(None, parts))
+    name = " - ".join(filter(None, [stem(upload), _name_part(suffix)]))
     if PureWindowsPath(name).is_reserved():
         name = f"_{name}"
     return f"{name}.{extension.lstrip('.')}"
+
+
+def stem(upload: str) -> str:
+    return _name_part(PureWindowsPath(NOT_IN_FILE_NAMES.sub("_", upload)).stem) or "picture"
 
 
 def _name_part(text: str) -> str:
@@ -70,7 +71,3 @@ def csv_lines(header: Iterable[str], rows: Iterable[Iterable[object]]) -> Iterat
 
 def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
-
-
-def search_words(query: str) -> list[str]:
-    return one_line(query).split()[:MOST_SEARCH_WORDS]

@@ -9,11 +9,13 @@ from django.shortcuts import redirect, render
 
 from registry.models import Copy, Job
 from registry.paging import page_of
-from registry.services import answers, assets, comparisons, deletion, jobs
+from registry.services import answers, assets, comparisons, deletion, jobs, searching
 from registry.services.visibility import Sight, sight
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted
 from registry.web.forms.fields import Filters
 from registry.web.forms.library import ConsentForm, LibraryFilters
+
+NAMES_UNDER_A_TILE = 3
 
 
 @page
@@ -21,8 +23,11 @@ def library(request: SignedIn) -> HttpResponse:
     filters = LibraryFilters(request.GET)
     chosen = filters.chosen
     owner = None if chosen.pop("whose", "") else request.user.id
-    found = assets.search(request.user, owner=owner, **chosen)
-    context = {"filters": filters, "page": page_of(request, found)}
+    public = chosen.pop("listed", None)
+    found = page_of(request, assets.search(request.user, owner=owner, public=public, **chosen))
+    matched = searching.who_matched(found.rows, chosen.get("q", ""), NAMES_UNDER_A_TILE)
+    tiles = [(asset, matched.get(asset.id)) for asset in found.rows]
+    context = {"filters": filters, "page": found, "tiles": tiles}
     return render(request, "library/library.html", context)
 
 
@@ -34,7 +39,7 @@ def asset(request: SignedIn, id: UUID) -> HttpResponse:
         messages.success(request, f"This asset is {'now' if listed else 'no longer'} listed.")
         return redirect("asset", id)
     filters = Filters(request.GET)
-    copies = assets.search_copies(request.user, asset=id, recipient=filters.chosen.get("q", ""))
+    copies = assets.search_copies(request.user, asset=id, **filters.chosen)
     context = {
         "asset": shown,
         "controls": sight(request.user, shown) >= Sight.CONTROL,
@@ -48,6 +53,9 @@ def asset(request: SignedIn, id: UUID) -> HttpResponse:
 @page
 def discard(request: SignedIn, id: UUID) -> HttpResponse:
     shown = assets.get(request.user, id, Sight.CONTROL)
+    if shown.original_id is None:
+        messages.info(request, "No original is kept, so there is nothing to discard.")
+        return redirect("asset", id)
     if request.method == "POST":
         deletion.discard_original(request.user, shown)
         messages.success(request, "The original is discarded. Its copies can still be traced.")

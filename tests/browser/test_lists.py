@@ -35,7 +35,7 @@ def desk(new_person, new_picture):
     """An admin with one of everything."""
     person = new_person(Role.ADMIN)
     batch = str(uuid4())
-    (copy,) = person.mark(new_picture(), batch=batch)["copies"]
+    (copy,) = person.mark(new_picture(), batch=batch, recipient="Acme")["copies"]
     person.lookup(person.download(copy))
     invitations.invite(person.user)
     return person, Copy.objects.get(id=copy["id"]), batch
@@ -51,6 +51,7 @@ def test_more_rows_cost_no_more_queries(desk, cloned, new_picture):
     client = client_for(person)
     paths = (
         *("/marks/", f"/marks/{batch}/", "/library/", f"/library/{copy.asset_id}/", "/lookup/"),
+        *("/library/?q=picture+acme&listed=false", "/api/v1/assets/?q=acme"),
         *("/accounts/", "/accounts/tokens/", "/admin/", "/admin/users/", "/admin/invitations/"),
         *(f"/admin/users/{person.id}/", "/admin/keys/", "/admin/audit/"),
     )
@@ -72,7 +73,7 @@ def test_more_rows_cost_no_more_queries(desk, cloned, new_picture):
         keys.add(None, person.user)
         invitations.invite(person.user, user=user)
         tokens.create(person.user, "spare", ["read"])
-    person.mark(new_picture(), batch=batch)
+    person.mark(new_picture(), batch=batch, recipient="Acme")
 
     assert {path: queries(path) for path in paths} == before
 

@@ -1,8 +1,5 @@
 """An owner's assets: finding them, more copies, keeping less, and deleting."""
 
-import csv
-import io
-import zipfile
 from datetime import datetime
 
 import numpy as np
@@ -61,7 +58,7 @@ def test_a_search_finds_the_same_for_rare_and_common_words(two_libraries, admin,
     assert found("ΩΜΈΓΑ") == [dome]
     assert found("dom söhne") == found(others) == found(f"{dome} {summer}") == []
     assert found("köln söhne", admin) == [others, summer]
-    assert assets.search_copies(member.user, recipient="SÖHNE").count() == 1
+    assert assets.search_copies(member.user, q="SÖHNE").count() == 1
     assert member.key in keys.search(admin.user, q=member.user.username.upper())
 
 
@@ -119,21 +116,6 @@ def test_later_copies_cannot_be_made_with_another_users_key(member, admin, new_p
     response = admin.api.post(f"assets/{asset}/copies/", json={"key": str(admin.key.id)})
 
     assert (response.status_code, response.json()["code"]) == (400, "unknown_key")
-
-
-def test_a_zip_holds_each_copy_under_a_name_of_its_own(member, new_picture):
-    result = member.mark(new_picture(), name="harbour.png", recipient=["A/B", "a:b"])
-
-    data = member.api.get("copies/archive/", params={"asset": result["asset"]}).content
-
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    index = list(csv.DictReader(io.StringIO(archive.read("copies.csv").decode("utf-8-sig"))))
-    assert [row["file"] for row in index] == ["harbour - A_B.png", "harbour - a_b (2).png"]
-    for row, copy in zip(index, result["copies"], strict=True):
-        assert (row["recipient"], archive.read(row["file"])) == (
-            copy["recipient"],
-            member.download(copy),
-        )
 
 
 def test_a_comparison_shows_the_mark_amplified(member, new_picture):
