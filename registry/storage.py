@@ -70,6 +70,13 @@ class Folder:
 
 
 class Bucket:
+    """On boto3 itself, since django-storages (1.14) would lose three things.
+
+    It reports a missing bucket as a missing file, and deletes from one without complaint, so an
+    outage would pass for damage or for erasure. It lists no sizes, so `sizes` would take a request
+    for each file. And it sends a HEAD before each read.
+    """
+
     def __init__(self) -> None:
         # Slow to import, and only in the `services` extra.
         import boto3
