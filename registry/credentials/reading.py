@@ -7,11 +7,12 @@ import c2pa
 
 from registry.credentials import certificates
 from registry.credentials.manifests import Credentials, Json, Trust
-from registry.credentials.summary import CONTENT_CHANGED, explain, failures, summarise
+from registry.credentials.reasons import FILE_HASH_CODES, explain, failed_codes
+from registry.credentials.summary import summarise
 from watermark_engine.imaging import formats
 
 REMOTE = "The file points to a manifest on another server, which this registry does not fetch."
-UNREADABLE = "The manifest is damaged and cannot be read."
+UNREADABLE = "The manifest cannot be read: it is damaged, or in a form unknown to this registry."
 # Every manifest store begins with a box that has this label.
 _STORE_LABEL = b"jumdc2pa"
 
@@ -73,12 +74,11 @@ def read_credentials(data: bytes, trust: Trust) -> Credentials:
 
     passed = {status["code"] for status in _active(store).get("success", ())}
     signed_here = {"signingCredential.trusted", "claimSignature.validated"} <= passed
-    failed, summary = failures(store.get("validation_results")), summarise(store)
+    summary = summarise(store)
     if store.get("validation_state") not in ("Valid", "Trusted"):
-        is_untouched = signed_here and set(failed) <= set(CONTENT_CHANGED)
-        return Credentials(
-            "invalid", tuple(explain(failed)) or (UNREADABLE,), is_untouched, summary
-        )
+        is_untouched = signed_here and set(failed_codes(store)) <= set(FILE_HASH_CODES)
+        reasons = tuple(explain(store, store["manifests"], data)) or (UNREADABLE,)
+        return Credentials("invalid", reasons, is_untouched, summary)
     if signed_here:
         return Credentials("ours", (), True, summary)
     is_trusted = trust.anchors and (

@@ -22,7 +22,8 @@ from registry.credentials.manifests import (
     Trust,
     new_binding,
 )
-from registry.credentials.summary import failures, summarise
+from registry.credentials.reasons import failed_codes
+from registry.credentials.summary import summarise
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class Signer:
         codes = ["claim.malformed"]
         with suppress(c2pa.C2paError):
             store = reading.read_store(self._upload, self._kind, self._settings)
-            codes = failures(store.get("validation_results"))
+            codes = failed_codes(store)
         digest = hashlib.sha256(self._upload).hexdigest()
         return {"alg": "sha256", "hash": digest, "state": self.parent.state, "failures": codes}
 

@@ -1,40 +1,10 @@
-"""A manifest store, as the C2PA library reports it, cut down to what people want to know.
+"""A manifest store, as the C2PA library reports it, cut down to what people want to know."""
 
-Anyone can write a manifest, so no value in one is trusted to have the type that it should.
-"""
+from registry.credentials import ai_use, reasons
+from registry.credentials.fields import assertions, list_at, text_at
+from registry.credentials.manifests import BINDING_ALG, PARENT_RECORD, Json
 
-from collections.abc import Iterator
-from typing import Any
-
-from registry.credentials.manifests import BINDING_ALG, PARENT_RECORD, SOURCE_TYPES, Json
-
-CONTENT_CHANGED = tuple(f"assertion.{kind}Hash.mismatch" for kind in ("data", "bmff", "boxes"))
-_REASONS = {
-    **dict.fromkeys(CONTENT_CHANGED, "The file has changed since it was signed."),
-    "claimSignature.mismatch": "The signature does not match the manifest.",
-    "assertion.hashedURI.mismatch": "Part of the manifest has changed since it was signed.",
-    "assertion.missing": "Part of the manifest is missing.",
-    "ingredient.manifest.missing": "An earlier manifest that it refers to is missing.",
-    "ingredient.manifest.mismatch": "An earlier manifest has changed since it was taken in.",
-    "signingCredential.expired": "The certificate has expired, and no time-stamp vouches for it.",
-    "claimSignature.outsideValidity": "It was signed outside its certificate's dates.",
-    "signingCredential.invalid": "The certificate is not one that C2PA allows.",
-    "signingCredential.ocsp.revoked": "The certificate has been revoked.",
-}
-_LONGEST_TEXT = 500
 _LONGEST_LIST = 50
-
-
-def failures(results: Any) -> list[str]:
-    """The codes of the checks that failed. An unknown signer is not a failure."""
-    deltas = [_dig(delta, "validationDeltas") for delta in _list(results, "ingredientDeltas")]
-    parts = (_dig(results, "activeManifest"), *deltas)
-    codes = (_text(status, "code") for part in parts for status in _list(part, "failure"))
-    return [code for code in dict.fromkeys(codes) if not code.endswith(".untrusted")]
-
-
-def explain(codes: list[str]) -> list[str]:
-    return list(dict.fromkeys(_REASONS.get(code, f"A check failed: {code}.") for code in codes))
 
 
 def summarise(store: Json) -> Json:
@@ -44,79 +14,77 @@ def summarise(store: Json) -> Json:
     earlier: dict[str, list[str]] = {}
     queue = [active]
     for manifest in queue:
-        for ingredient in _list(manifest, "ingredients"):
-            name = _text(ingredient, "active_manifest")
+        for ingredient in list_at(manifest, "ingredients"):
+            name = text_at(ingredient, "active_manifest")
             if name in manifests and name != label and name not in earlier:
-                earlier[name] = explain(failures(ingredient.get("validation_results")))
+                earlier[name] = reasons.explain(ingredient, manifests)
                 queue.append(manifests[name])
     history = [_describe(manifests[name]) | {"problems": found} for name, found in earlier.items()]
-    recorded = [
-        _text(code)
-        for record in _assertions(active, PARENT_RECORD)
-        for code in _list(record, "failures")
-    ]
-    for ingredient in _list(active, "ingredients"):
-        if _text(ingredient, "relationship") == "parentOf":
-            recorded += failures(ingredient.get("validation_results"))
-    return _describe(active) | {
+    summary = _describe(active) | {
         "history": history[:_LONGEST_LIST],
-        "parent_problems": explain(recorded)[:_LONGEST_LIST],
+        "parent_problems": _parent_problems(active, manifests)[:_LONGEST_LIST],
     }
+    # A manifest that failed its checks may belong to another picture, so it passes nothing on.
+    sound = {name: manifests[name] for name in list(earlier)[:_LONGEST_LIST] if not earlier[name]}
+    inherited = None if summary["ai"] else _inherited_use(active, sound)
+    return (
+        summary | (_ai_fields(inherited) if inherited else {}) | {"ai_inherited": bool(inherited)}
+    )
+
+
+def _parent_problems(manifest: Json, manifests: Json) -> list[str]:
+    problems = [
+        reasons.for_code(text_at(code))
+        for record in assertions(manifest, PARENT_RECORD)
+        for code in list_at(record, "failures")
+    ]
+    for ingredient in list_at(manifest, "ingredients"):
+        if text_at(ingredient, "relationship") == "parentOf":
+            problems += reasons.explain(ingredient, manifests)
+    return list(dict.fromkeys(problems))
+
+
+def _inherited_use(manifest: Json, unvisited: Json) -> ai_use.Use | None:
+    """The widest use of AI in the picture's history. Each manifest is visited once."""
+    uses = []
+    for ingredient in list_at(manifest, "ingredients"):
+        if source := unvisited.pop(text_at(ingredient, "active_manifest"), None):
+            use = ai_use.declared(source) or _inherited_use(source, unvisited)
+            if use and (passed_on := ai_use.passed_on(use, ingredient)):
+                uses.append(passed_on)
+    return ai_use.widest(uses)
 
 
 def _describe(manifest: Json) -> Json:
-    actions = [a for data in _assertions(manifest, "c2pa.actions") for a in _list(data, "actions")]
-    stated = next(_assertions(manifest, "cawg.metadata"), None)
-    by_source = {_text(action, "digitalSourceType"): action for action in actions}
-    ai = next((kind for kind, source in SOURCE_TYPES.items() if source in by_source), None)
-    agent = _dig(by_source[SOURCE_TYPES[ai]], "softwareAgent") if ai else None
+    actions = [a for data in assertions(manifest, "c2pa.actions") for a in list_at(data, "actions")]
     bindings = (
-        _text(block, "value")
-        for data in _assertions(manifest, "c2pa.soft-binding")
-        for block in _list(data, "blocks")
-        if _text(data, "alg") == BINDING_ALG
+        text_at(block, "value")
+        for data in assertions(manifest, "c2pa.soft-binding")
+        for block in list_at(data, "blocks")
+        if text_at(data, "alg") == BINDING_ALG
     )
     uses = (
-        _text(data, "entries", f"{body}.{use}", "use")
+        text_at(data, "entries", f"{body}.{use}", "use")
         for body in ("cawg", "c2pa")
-        for data in _assertions(manifest, f"{body}.training-mining")
+        for data in assertions(manifest, f"{body}.training-mining")
         for use in ("ai_training", "ai_generative_training")
     )
-    generators = [_text(info, "name") for info in _list(manifest, "claim_generator_info")]
+    generators = [text_at(info, "name") for info in list_at(manifest, "claim_generator_info")]
     return {
-        "id": _text(manifest, "label"),
-        "generator": next(iter(generators), _text(manifest, "claim_generator")),
-        "signer": _text(manifest, "signature_info", "issuer"),
-        "signed_at": _text(manifest, "signature_info", "time") or None,
-        "actions": list(dict.fromkeys(_text(a, "action") for a in actions))[:_LONGEST_LIST],
+        "id": text_at(manifest, "label"),
+        "generator": next(iter(generators), text_at(manifest, "claim_generator")),
+        "signer": text_at(manifest, "signature_info", "issuer"),
+        "signed_at": text_at(manifest, "signature_info", "time") or None,
+        "actions": list(dict.fromkeys(text_at(a, "action") for a in actions))[:_LONGEST_LIST],
         "binding": next(bindings, None) or None,
-        "ai": ai,
-        "ai_system": _text(stated, "Iptc4xmpExt:AISystemUsed")
-        or _text(agent, "name")
-        or _text(agent),
-        "credit": _text(stated, "photoshop:Credit"),
+        **_ai_fields(ai_use.declared(manifest)),
+        "credit": text_at(next(assertions(manifest, "cawg.metadata"), None), "photoshop:Credit"),
         "do_not_train": "notAllowed" in uses,
     }
 
 
-def _assertions(manifest: Json, label: str) -> Iterator[Any]:
-    for assertion in _list(manifest, "assertions"):
-        if _text(assertion, "label").startswith(label):
-            yield assertion.get("data")
-
-
-def _dig(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _list(value: Any, *path: str) -> list[Any]:
-    found = _dig(value, *path)
-    return found if isinstance(found, list) else []
-
-
-def _text(value: Any, *path: str) -> str:
-    found = _dig(value, *path)
-    # PostgreSQL cannot store a NUL in JSON.
-    return found[:_LONGEST_TEXT].replace("\0", "") if isinstance(found, str) else ""
+def _ai_fields(use: ai_use.Use | None) -> Json:
+    if use is None:
+        return {"ai": None, "ai_source_type": None, "ai_system": ""}
+    ai = "generated" if use.source_type == ai_use.GENERATED else "edited"
+    return {"ai": ai, "ai_source_type": use.source_type, "ai_system": use.system}

@@ -33,14 +33,18 @@ def sign(data=JPEG, upload=JPEG, identity=OURS, declared=None, **options):
     return signer.sign(data, media_type(data), new_binding())
 
 
-def foreign(data=JPEG, assertions=(), remote_url=None, **definition):
+def foreign(data=JPEG, assertions=(), remote_url=None, actions=None, sources=(), **definition):
     """Signed by another tool on the library's defaults, and so with a thumbnail."""
     created = {
         "action": "c2pa.created",
         "digitalSourceType": "http://c2pa.org/digitalsourcetype/empty",
     }
-    actions = {"label": "c2pa.actions.v2", "data": {"actions": [created]}}
-    builder = c2pa.Builder({"assertions": [actions, *assertions], **definition})
+    actions = {"label": "c2pa.actions.v2", "data": actions or {"actions": [created]}}
+    # Other tools write manifests that this library would decline to.
+    lenient = c2pa.Context.from_dict({"verify": {"verify_after_sign": False}})
+    builder = c2pa.Builder({"assertions": [actions, *assertions], **definition}, context=lenient)
+    for ingredient, source in sources:
+        builder.add_ingredient(ingredient, media_type(source), io.BytesIO(source))
     if "claim_generator_info" in definition:
         builder.add_resource("logo", io.BytesIO(encode(PIXELS[:8, :8])))
     if remote_url:
