@@ -35,6 +35,6 @@ def verify(kept: tuple[BinaryIO, ...]) -> None:
         length, faults = checkpoints.verify([file.read() for file in kept])
     if faults:
         more = [f"...and {len(faults) - MOST_SHOWN} more."] if len(faults) > MOST_SHOWN else []
-        lines = ["The audit log has been altered.", *faults[:MOST_SHOWN], *more]
+        lines = ["The audit log could not be verified.", *faults[:MOST_SHOWN], *more]
         raise click.ClickException("\n".join(lines))
     click.echo(f"The audit log is intact: {length} events.")

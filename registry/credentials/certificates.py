@@ -106,11 +106,11 @@ def import_identity(chain_pem: bytes, key_pem: bytes, password: bytes | None = N
 
 def _check_profile(signer: x509.Certificate) -> None:
     found = {type(extension.value): extension.value for extension in signer.extensions}
-    constraints, usage = found.get(x509.BasicConstraints), found.get(x509.KeyUsage)
+    usage = found.get(x509.KeyUsage)
     purposes = set(found.get(x509.ExtendedKeyUsage, ()))
     needs = {
         "an issuer other than itself": signer.issuer != signer.subject,
-        "CA:FALSE": not (constraints and constraints.ca),
+        "CA:FALSE": not _is_authority(signer),
         "an organisation (O=)": signer.subject.get_attributes_for_oid(NameOID.ORGANIZATION_NAME),
         "the key usage digitalSignature": usage and usage.digital_signature,
         "an authority key identifier": x509.AuthorityKeyIdentifier in found,
@@ -134,6 +134,20 @@ def check_dates(chain: str) -> None:
 
 def read_anchors(anchors_pem: bytes) -> str:
     return pem(*_load(anchors_pem, "trust anchors file"))
+
+
+def signer_fingerprints(certificates_pem: bytes) -> set[str]:
+    """Of the certificates in a file that are not an authority's."""
+    return {
+        each.fingerprint(hashes.SHA256()).hex()
+        for each in _load(certificates_pem, "file")
+        if not _is_authority(each)
+    }
+
+
+def _is_authority(certificate: x509.Certificate) -> bool:
+    values = (extension.value for extension in certificate.extensions)
+    return any(isinstance(value, x509.BasicConstraints) and value.ca for value in values)
 
 
 def describe(chain: str) -> dict[str, Any]:

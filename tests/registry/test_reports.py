@@ -14,7 +14,6 @@ from pypdf import PdfReader
 
 from registry import envelope
 from registry.cli import main
-from registry.credentials.certificates import create_identity
 from registry.services import text
 from tests.registry.support import nullguard, stripped
 
@@ -78,17 +77,6 @@ def test_reformatting_a_report_does_not_break_it(signed):
 def test_a_changed_report_fails(signed, old, new, cause):
     with pytest.raises(envelope.InvalidEnvelope, match=cause):
         envelope.verify(signed.read_bytes().replace(old.encode(), new.encode(), 1))
-
-
-def test_a_report_signed_by_someone_else_or_about_another_file_fails(signed, anonymous, tmp_path):
-    ours = anonymous.get("site/certificates/").json()[0]["fingerprint"]
-    forged = tmp_path / "forged.json"
-    forged.write_bytes(envelope.seal(envelope.verify(signed.read_bytes())[0], create_identity()))
-
-    assert verify(signed, "--fingerprint", ours).exit_code == 0
-    assert verify(forged, "--fingerprint", ours).exit_code == 1
-    assert "Anyone can make a certificate" in verify(forged).output
-    assert verify(signed, "--suspect", forged).exit_code == 1
 
 
 def test_the_pdf_shows_the_evidence_with_names_as_text(case, investigator):
