@@ -1,47 +1,65 @@
-"""Users' text as ReportLab markup, in fonts that need no file from the system."""
+"""Setting a document as a PDF with Typst, in embedded fonts that cover users' scripts."""
 
+import json
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
-from itertools import groupby
-from xml.sax.saxutils import escape
+from pathlib import Path
+from typing import Any
 
-from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.cidfonts import UnicodeCIDFont
-from reportlab.pdfbase.ttfonts import TTFont
+import typst
+from fontTools.ttLib import TTFont
 
-FONT = "DejaVuSans"
-# PDF readers supply these. Each covers the characters of its encoding.
-ASIAN_FONTS = {"shift_jis": "HeiseiKakuGo-W5", "gbk": "STSong-Light", "euc_kr": "HYGothic-Medium"}
-RIGHT_TO_LEFT = ("R", "AL")
+from registry.services.text import one_line
 
-
-def markup(text: str) -> str:
-    """A character that cannot be set is spelt as its code, so that no two names look the same."""
-    runs = []
-    for font, run in groupby(text, _font_for):
-        if font is None:
-            runs += [f"[U+{ord(character):04X}]" for character in run]
-        else:
-            runs.append(f'<font name="{font}">{escape("".join(run))}</font>')
-    return "".join(runs)
+FONT_FOLDERS = (files("registry") / "fonts", files("noto_cjk_sans_jp_regular"))
+LAYOUT = Path(__file__).with_name("report_pdf.typ")
 
 
-def _font_for(character: str) -> str | None:
-    # ReportLab would set these in reverse order.
-    if unicodedata.bidirectional(character) in RIGHT_TO_LEFT:
-        return None
-    if ord(character) in _registered(FONT).face.charToGlyph:
-        return FONT
-    for encoding, font in ASIAN_FONTS.items():
-        if character.encode(encoding, "ignore"):
-            return _registered(font).fontName
-    return None
+def typeset(document: dict[str, Any]) -> bytes:
+    """The layout reads the document as data, so no text in it is ever taken for markup."""
+    inputs = {"document": json.dumps(document), "families": json.dumps(_families())}
+    return typst.compile(LAYOUT.read_bytes(), font_paths=_fonts(), sys_inputs=inputs)
+
+
+def printable(value: object) -> str:
+    """A character that no font has is spelt as its code, so that no two names look the same."""
+    printed = []
+    fonts: Sequence[frozenset[int]] = ()
+    for character in one_line(str(value)):
+        # An accent must come from the same font as the letter that it is on.
+        is_accent = unicodedata.category(character).startswith("M")
+        fonts = [
+            codes for codes in (fonts if is_accent else _coverage()) if ord(character) in codes
+        ]
+        printed.append(character if fonts else f"[U+{ord(character):04X}]")
+    return "".join(printed)
+
+
+def isolated(name: str) -> str:
+    """Printable text that keeps its own direction, whatever is around it."""
+    if any(unicodedata.bidirectional(character) in ("R", "AL") for character in name):
+        return f"\N{FIRST STRONG ISOLATE}{name}\N{POP DIRECTIONAL ISOLATE}"
+    return name
 
 
 @cache
-def _registered(name: str) -> TTFont:
-    path = files("registry") / "fonts" / f"{FONT}.ttf"
-    font = TTFont(name, str(path)) if name == FONT else UnicodeCIDFont(name)
-    pdfmetrics.registerFont(font)
-    return font
+def _fonts() -> typst.Fonts:
+    folders = [str(folder) for folder in FONT_FOLDERS]
+    return typst.Fonts(include_system_fonts=False, include_embedded_fonts=False, font_paths=folders)
+
+
+def _families() -> list[str]:
+    """In the order in which they are tried. DejaVu has a little of many scripts, so it is last."""
+    return sorted(_fonts().families(), key=lambda family: ("DejaVu" in family, family))
+
+
+@cache
+def _coverage() -> list[frozenset[int]]:
+    """The characters that each font has."""
+    coverage = []
+    for face in _fonts().fonts():
+        with TTFont(face.path, lazy=True) as font:
+            coverage.append(frozenset(font.getBestCmap()))
+    return coverage

@@ -1,225 +1,208 @@
-"""An evidence report as a PDF."""
+"""An evidence report as a PDF: what it says, in order. `report_pdf.typ` lays it out.
 
-import io
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+It stays a few pages long however much was found, and says what it leaves to the signed report.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
+from uuid import UUID
 
-from reportlab.lib import colors
-from reportlab.lib.pagesizes import A4
-from reportlab.lib.styles import ParagraphStyle
-from reportlab.lib.units import mm
-from reportlab.lib.utils import ImageReader
-from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import Flowable, Paragraph, SimpleDocTemplate, Spacer, Table
+import numpy as np
 
-from registry.models import Job, User
-from registry.services import assets, downloads, jobs, pdf_text
-from registry.services.answer_shapes import Manifest, Match, Sighting
-from registry.services.errors import Declined
+from registry.services import report_facts, report_figures
+from registry.services.answer_shapes import Answer, Caution, Sighting
+from registry.services.pdf_text import isolated, printable, typeset
+from registry.services.report_facts import Fact
 
-MARGIN = 18 * mm
-# ReportLab pads a page's frame by six points on each side.
-WIDTH = A4[0] - 2 * MARGIN - 12
-LABEL_WIDTH = 39 * mm
-PICTURE_BOX = (WIDTH / 2 - 4 * mm, 62 * mm)
-FOUND_COLOUR, CHANGED_COLOUR = colors.HexColor("#0a8f5b"), colors.HexColor("#d92d20")
+# One of the layout's kinds, and its content.
+Block = tuple[str, Any]
+# An asset's thumbnail, if it has one.
+Thumbnails = Callable[[UUID], bytes | None]
 
-BODY = ParagraphStyle("body", fontSize=8.5, leading=12, spaceAfter=5)
-LABEL = ParagraphStyle("label", BODY, textColor=colors.HexColor("#555b66"))
-LEAD = ParagraphStyle("lead", BODY, fontSize=11.5, leading=16, spaceAfter=10)
-HEADING = ParagraphStyle("heading", LEAD, fontSize=13, spaceBefore=14, keepWithNext=1)
-TITLE = ParagraphStyle("title", HEADING, fontSize=20, leading=26, spaceBefore=0)
-VERDICTS = {"attributed": "Attributed", "recognised": "Recognised", "no_match": "No match"}
+MOST_IN_FULL, MOST_LISTED, MOST_WARNINGS_OF_A_KIND = 3, 20, 5
+# Outlines whose corners are this close, in shares of the suspect, are uploads of one picture.
+SAME_PLACE = 0.03
 STATES = {
-    "none": "The file has none.",
-    "ours": "Intact, and signed by this registry.",
-    "trusted": "Intact, and signed by someone whom this registry trusts.",
-    "untrusted": "Intact, and signed by someone whom this registry does not know.",
-    "invalid": "Invalid.",
+    "none": "None were found in the file. Many websites and editors strip them.",
+    "ours": "They are intact, and this registry signed them.",
+    "trusted": "They are intact, and signed by someone whom this registry trusts.",
+    "untrusted": (
+        "They are intact, but this registry does not know the signer. Anyone can sign under any"
+        " name."
+    ),
+    "invalid": "They failed a check, so do not rely on what they say.",
+}
+TERMS = {
+    "Suspect": "The picture that was looked up. Its SHA-256 is a digest that identifies the file.",
+    "Copy": (
+        "A file that the registry made from a registered picture, or asset. Each copy has an"
+        " invisible mark of its own, made with its owner’s secret key."
+    ),
+    "Attributed": (
+        "A copy’s mark was proved to be in the suspect. The registry names a copy only if the"
+        " chance of a false match in the lookup is at most {threshold}."
+    ),
+    "Recognised": (
+        "The suspect resembles a registered picture. That alone does not show which file it came"
+        " from, or who had it."
+    ),
+    "Score (z)": (
+        "How strongly the suspect shows one copy’s mark, counted in standard deviations above what"
+        " chance gives. The false-match bound follows from it, and is rounded to the weaker claim."
+    ),
+    "Content Credentials": (
+        "A signed statement, or manifest, that a file can carry about its origin (the C2PA"
+        " standard). A credit or a use of AI in it is as its signer declared it."
+    ),
 }
 
-Rows = Sequence[tuple[str, object]]
+
+def draw(
+    report: Mapping[str, Any], fingerprint: str, suspect: bytes | None, thumbnails: Thumbnails
+) -> bytes:
+    answer: Answer = report["answer"]
+    blocks = [
+        ("lead", _sentence(answer["summary"], answer["matches"])),
+        *_warnings(answer["warnings"]),
+        _facts(report_facts.of_lookup(report)),
+        *_findings(answer, suspect, thumbnails),
+        *_credentials(answer),
+        *_guide(report, fingerprint),
+    ]
+    title, footer = f"Evidence report: {_verdict(answer)}", f"Lookup {report['lookup']}"
+    return typeset({"title": title, "footer": footer, "blocks": blocks})
 
 
-def pictures(viewer: User, job: Job, report: Mapping[str, Any]) -> dict[str, bytes]:
-    """The suspect's preview and each asset's thumbnail, where they are still kept."""
-    kept = {}
-    with suppress(Declined):
-        kept["suspect"] = jobs.picture(viewer, job, "suspect").data
-    for seen in report["answer"]["matches"] + report["answer"]["recognised"]:
-        with suppress(Declined):
-            asset = assets.get(viewer, seen["asset"])
-            kept[str(asset.id)] = downloads.thumbnail(viewer, asset).data
-    return kept
+def _verdict(answer: Answer) -> str:
+    if answer["verdict"] == "attributed":
+        found: list[Any] = [*answer["matches"], *answer["public_matches"]]
+        altered = any(seen["relation"] == "altered" for seen in found)
+        return "Attributed, but altered" if altered else "Attributed"
+    if answer["verdict"] == "recognised":
+        altered = answer["recognised"][0]["relation"] == "altered"
+        return f"Recognised{' but altered' if altered else ''}, not attributed"
+    return "No match"
 
 
-def draw(report: Mapping[str, Any], fingerprint: str, kept: Mapping[str, bytes]) -> bytes:
-    def footer(canvas: Canvas, document: SimpleDocTemplate) -> None:
-        canvas.setFont("Helvetica", 8)
-        canvas.drawString(
-            MARGIN + 6, MARGIN / 2, f"Lookup {report['lookup']}, page {document.page}"
-        )
-
-    output = io.BytesIO()
-    margins = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), MARGIN)
-    document = SimpleDocTemplate(output, pagesize=A4, title="Evidence report", **margins)
-    document.build(list(_story(report, fingerprint, kept)), footer, footer)
-    return output.getvalue()
+def _warnings(warnings: Sequence[Caution]) -> Iterator[Block]:
+    counts: Counter[str] = Counter()
+    for code, detail in dict.fromkeys((each["code"], each["detail"]) for each in warnings):
+        counts[code] += 1
+        if counts[code] <= MOST_WARNINGS_OF_A_KIND:
+            yield "warning", printable(detail)
+    if more := sum(max(0, count - MOST_WARNINGS_OF_A_KIND) for count in counts.values()):
+        yield "warning", f"The signed report has {more:,} more, of the same kinds as those above."
 
 
-def _story(
-    report: Mapping[str, Any], fingerprint: str, kept: Mapping[str, bytes]
-) -> Iterator[Flowable]:
-    answer = report["answer"]
-    yield _text(f"Evidence report: {VERDICTS[answer['verdict']]}", TITLE)
-    yield _text(answer["summary"], LEAD)
-    for warning in answer["warnings"]:
-        yield _text(f"Warning: {warning['detail']}")
-    yield _table(
-        [
-            ("Suspect", report["suspect"]["name"]),
-            ("SHA-256", report["suspect"]["sha256"]),
-            ("Looked up", report["looked_up_at"]),
-            ("Issued", f"{_show(report['issued_at'])}, to {report['issued_to']}"),
-            ("Registry", report["registry"]),
-            ("Its certificate", fingerprint),
-            (
-                "Attribution needs",
-                f"a false-match bound of {report['false_match_bound']:g} or less",
-            ),
-            ("Tests made", report.get("tests")),
-        ]
+def _findings(answer: Answer, suspect: bytes | None, thumbnails: Thumbnails) -> Iterator[Block]:
+    def in_full(heading: str, seen: Sighting, facts: Iterable[Fact]) -> Iterator[Block]:
+        yield "heading", heading
+        if seen["summary"] != answer["summary"]:
+            yield "text", _sentence(seen["summary"], [seen])
+        if (registered := thumbnails(seen["asset"])) or suspect:
+            yield "pictures", report_figures.pair(seen, suspect, registered)
+        yield _facts(facts)
+
+    # The headline's own match comes first, and then any that shows an alteration.
+    matches = sorted(
+        answer["matches"],
+        key=lambda m: (not answer["summary"].startswith(m["summary"]), m["relation"] != "altered"),
     )
-    for number, match in enumerate(answer["matches"], 1):
-        yield from _sighting(f"Match {number}", match, _match_rows(match), kept)
-    for match in answer["public_matches"]:
-        yield _text("Public match", HEADING)
-        yield _text(match["summary"])
-        yield _table(_manifest_rows(match["manifest"]))
-    for sighting in answer["recognised"]:
-        yield from _sighting("Recognised picture", sighting, [], kept)
+    for number, match in enumerate(matches[:MOST_IN_FULL], 1):
+        facts = [*report_facts.of_copy(match), *report_facts.of_sighting(match)]
+        heading = f"Copy {number} of {len(matches)}" if matches[1:] else "The copy that was found"
+        yield from in_full(heading, match, facts)
+        yield "subheading", "This copy’s records, and the credentials that it was issued with"
+        manifest = report_facts.of_manifest(match["manifest"] or {})
+        yield _facts([*report_facts.identifiers(match), *manifest])
+    yield from _listed("Further copies that were found", matches[MOST_IN_FULL:], "copy")
+    for public in answer["public_matches"]:
+        yield "heading", "A copy of someone else’s listed picture"
+        yield "text", printable(public["summary"])
+        yield _facts(report_facts.of_manifest(public["manifest"]))
 
+    distinct = _distinct(answer["recognised"], matches)
+    for seen in distinct:
+        facts = [*report_facts.of_sighting(seen), *report_facts.identifiers(seen)]
+        yield from in_full("A picture that was recognised", seen, facts)
+    others = [seen for seen in answer["recognised"] if seen not in distinct]
+    yield from _listed("Other registered pictures that were recognised", others, "asset")
+
+
+def _distinct(recognised: Sequence[Sighting], matches: Sequence[Sighting]) -> list[Sighting]:
+    """The recognised pictures to show in full: each shows something that none before it does."""
+    shown = list(matches)
+    for seen in recognised:
+        if len(shown) < MOST_IN_FULL and not any(
+            seen["relation"] == other["relation"]
+            and np.allclose(seen["outline"], other["outline"], atol=SAME_PLACE)
+            for other in shown
+        ):
+            shown.append(seen)
+    return shown[len(matches) :]
+
+
+def _listed(heading: str, sightings: Sequence[Any], id_field: str) -> Iterator[Block]:
+    """One row for all the sightings of which the same is said."""
+    if not sightings:
+        return
+    alike = defaultdict(list)
+    for seen in sightings:
+        alike[seen["summary"]].append(seen)
+    groups = list(alike.values())
+    rows = []
+    for first, *others in groups[:MOST_LISTED]:
+        note = f"This holds for {len(others) + 1:,} of them. One is named here." if others else ""
+        finding = {"value": _sentence(first["summary"], [first]), "note": note}
+        rows.append([finding, _cell(first["name"] or "No name is recorded", first[id_field])])
+    yield "heading", f"{heading} ({len(sightings):,})"
+    yield "listing", {"headings": ["Finding", f"Picture, and {id_field} id"], "rows": rows}
+    unlisted = sum(map(len, groups[MOST_LISTED:]))
+    omitted = f"This table leaves out {unlisted:,} more. " if unlisted else ""
+    yield "text", f"{omitted}The signed report has every one of them in full."
+
+
+def _credentials(answer: Answer) -> Iterator[Block]:
     credentials = answer["credentials"]
-    yield _text("The suspect’s own Content Credentials", HEADING)
-    yield _text(" ".join([STATES[credentials["state"]], *credentials["reasons"]]))
+    yield "heading", "The suspect’s own Content Credentials"
+    yield "text", printable(" ".join([STATES[credentials["state"]], *credentials["reasons"]]))
     if credentials["manifest"]:
-        yield _table(_manifest_rows(credentials["manifest"]))
-    yield _text("Limits of this evidence", HEADING)
-    yield from map(_text, report["limits"])
-    yield _text(
-        "This PDF is not signed. The same report in JSON is, and"
-        " “nullguard report verify” checks it offline."
+        yield _facts(report_facts.of_manifest(credentials["manifest"]))
+
+
+def _guide(report: Mapping[str, Any], fingerprint: str) -> Iterator[Block]:
+    threshold = report_facts.one_in(math.log10(report["false_match_bound"]))
+    yield "heading", "Limits of this evidence"
+    yield "bullets", report["limits"]
+    yield "heading", "Terms"
+    yield _facts((term, text.format(threshold=threshold), "") for term, text in TERMS.items())
+    yield "heading", "Checking this report"
+    checking = (
+        "This PDF is not signed. The registry issues the same report as a signed JSON file, which"
+        " “nullguard report verify” checks offline against the registry’s certificate. Confirm the"
+        " fingerprint with the registry’s operator: a forged report would bring its own."
+    )
+    yield "text", checking
+    tests = "How many scores this lookup worked out. The bound allows for them all."
+    yield _facts(
+        [("Certificate fingerprint", fingerprint, ""), ("Tests", report.get("tests"), tests)]
     )
 
 
-def _sighting(
-    title: str, seen: Sighting, rows: Rows, kept: Mapping[str, bytes]
-) -> Iterator[Flowable]:
-    yield _text(title, HEADING)
-    yield _text(seen["summary"])
-    shown: list[list[Flowable]] = []
-    if suspect := kept.get("suspect"):
-        caption = "The suspect. Green: the registered picture. Red: changed areas."
-        shown.append([_Picture(suspect, seen), Spacer(1, 3), _text(caption, LABEL)])
-    if registered := kept.get(str(seen["asset"])):
-        shown.append([_Picture(registered), Spacer(1, 3), _text("The registered picture.", LABEL)])
-    if shown:
-        style = [("VALIGN", (0, 0), (-1, -1), "TOP"), ("LEFTPADDING", (0, 0), (-1, -1), 0)]
-        yield Table([shown], colWidths=WIDTH / 2, style=style, hAlign="LEFT")
-    agreement = "not checked" if seen["agreement"] is None else f"{seen['agreement']:.0%}"
-    yield _table(
-        [
-            ("Owner", f"{seen['username']} ({seen['user']})"),
-            ("Asset", f"{seen['name']} ({seen['asset']})"),
-            ("Registered", seen["registered_at"]),
-            ("Deleted", seen["deleted_at"]),
-            ("Share shown", f"{seen['coverage']:.0%} of the registered picture"),
-            ("Suspect in agreement", agreement),
-            *rows,
-        ]
-    )
+def _facts(facts: Iterable[Fact]) -> Block:
+    given = (fact for fact in facts if fact[1] not in (None, ""))
+    return "facts", [{"label": label, **_cell(value, note)} for label, value, note in given]
 
 
-def _match_rows(match: Match) -> Rows:
-    downloaded = [
-        ("Downloaded by", f"{one['username']}, {one['times']}×, first {_show(one['first_at'])}")
-        for one in match["downloads"]
-    ]
-    return [
-        ("Copy", match["copy"]),
-        ("Recipient", match["recipient"]),
-        ("Key", f"{match['key']} ({match['key_status']})"),
-        ("Requested by", f"{match['requested_by_username']}, {_show(match['marked_at'])}"),
-        *(downloaded or [("Downloaded by", "nobody")]),
-        ("Mark", f"{match['preset']}, profile {match['profile']}"),
-        ("Score", f"z = {match['z']:.1f}"),
-        ("False-match bound", f"10^{match['log10_false_match']:.1f}"),
-        *_manifest_rows(match["manifest"] or {}),
-    ]
+def _cell(value: object, note: object) -> dict[str, str]:
+    return {"value": isolated(printable(value)), "note": printable(note)}
 
 
-def _manifest_rows(manifest: Manifest) -> Rows:
-    ai = " by ".join(filter(None, (manifest.get("ai"), manifest.get("ai_system"))))
-    return [
-        ("Manifest", manifest.get("id")),
-        ("Signed by", manifest.get("signer")),
-        ("Credit", manifest.get("credit")),
-        ("Declared use of AI", ai),
-    ]
-
-
-def _show(value: object) -> str:
-    if isinstance(value, datetime):
-        return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
-    return str(value)
-
-
-def _text(value: object, style: ParagraphStyle = BODY) -> Paragraph:
-    return Paragraph(pdf_text.markup(_show(value)), style)
-
-
-def _table(rows: Rows) -> Flowable:
-    cells = [[_text(name, LABEL), _text(value)] for name, value in rows if value not in (None, "")]
-    style = [
-        ("VALIGN", (0, 0), (-1, -1), "TOP"),
-        ("LEFTPADDING", (0, 0), (-1, -1), 0),
-        ("LINEBELOW", (0, 0), (-1, -1), 0.25, colors.lightgrey),
-    ]
-    widths = [LABEL_WIDTH, WIDTH - LABEL_WIDTH]
-    return Table(cells, widths, style=style, splitInRow=1) if cells else Spacer(0, 0)
-
-
-class _Picture(Flowable):
-    """A JPEG, fitted to its box, with a sighting's outline and changed areas drawn over it."""
-
-    def __init__(self, jpeg: bytes, seen: Sighting | None = None) -> None:
-        super().__init__()
-        self.image, self.seen = ImageReader(io.BytesIO(jpeg)), seen
-        width, height = self.image.getSize()
-        scale = min(PICTURE_BOX[0] / width, PICTURE_BOX[1] / height)
-        self.width, self.height = width * scale, height * scale
-
-    def draw(self) -> None:
-        self.canv.drawImage(self.image, 0, 0, self.width, self.height)
-        if self.seen is None:
-            return
-        self.canv.setLineWidth(1.5)
-        self.canv.clipPath(self._path([(0, 0), (1, 0), (1, 1), (0, 1)]), stroke=0)
-        self.canv.setStrokeColor(FOUND_COLOUR)
-        self.canv.drawPath(self._path(self.seen["outline"]))
-        self.canv.setStrokeColor(CHANGED_COLOUR)
-        for area in self.seen["changed"]:
-            left, top, right, bottom = area["left"], area["top"], area["right"], area["bottom"]
-            corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
-            self.canv.drawPath(self._path(corners))
-
-    def _path(self, corners: Sequence[Sequence[float]]) -> Any:
-        first, *others = [(x * self.width, (1 - y) * self.height) for x, y in corners]
-        path = self.canv.beginPath()
-        path.moveTo(*first)
-        for corner in others:
-            path.lineTo(*corner)
-        path.close()
-        return path
+def _sentence(sentence: str, about: Sequence[Mapping[str, Any]]) -> str:
+    """A right-to-left recipient would otherwise be reordered by the English around it."""
+    sentence = printable(sentence)
+    for name in {printable(seen["recipient"]) for seen in about if seen.get("recipient")}:
+        sentence = sentence.replace(f" for {name} on ", f" for {isolated(name)} on ")
+    return sentence

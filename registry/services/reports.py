@@ -1,6 +1,8 @@
 """Evidence reports: a lookup's answer, as one viewer may see it, signed by the registry."""
 
+from collections.abc import Callable
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
@@ -8,22 +10,27 @@ from django.utils import timezone
 from registry import envelope
 from registry.credentials.certificates import describe
 from registry.models import Job, User
-from registry.services import answers, audit, report_pdf, site
+from registry.services import answers, assets, audit, downloads, jobs, report_pdf, site
 from registry.services.audit import Action
 from registry.services.blobs import File
+from registry.services.errors import Damaged, Gone, NotFound
 from registry.services.visibility import Viewer
+from watermark_engine.bound import LOG10_FALSE_MATCH
 
-FALSE_MATCH_BOUND = 1e-6
 LIMITS = (
-    "A lookup identifies a copy, not the person who passed it on. Anyone who held the copy, and"
-    " anyone who runs this registry, could have done so.",
-    "A recipient is a label that the owner typed. The registry has not verified it.",
-    "Registration shows who came first in this registry. It does not show authorship.",
+    "A lookup identifies a copy, not the person who passed it on. Anyone who held the copy could"
+    " have done so, including its owner and anyone who runs this registry.",
+    "A recipient is a label that was typed when the copy was requested. The registry has not"
+    " verified it, and does not know whether the copy reached them.",
+    "Registration shows that a picture had been uploaded by a date. It does not show who made it,"
+    " who had it first, or that what it shows is real.",
     "The bound limits the chance that one lookup names a copy that the picture does not derive"
     " from. It assumes that the keys stayed secret, and it adds up over many lookups.",
-    "Finding no mark does not mean that a picture is authentic: heavy editing can remove one.",
-    "The comparison with the registered picture can miss small alterations.",
-    "Dates are from this registry's own clock.",
+    "An answer covers only the pictures that its reader may see, and heavy editing can remove a"
+    " mark. So where no copy is named, that does not show that a picture is authentic or unmarked.",
+    "The comparison with the registered picture can miss small alterations. A changed area shows"
+    " where the two differ, not why.",
+    "Dates are from this registry’s own clock.",
 )
 
 
@@ -34,20 +41,34 @@ def signed_json(viewer: Viewer, job: Job) -> File:
 
 def pdf(viewer: User, job: Job) -> File:
     """For people to read. The signed JSON is what can be checked."""
-    report = _report(viewer, job)
-    signer = describe(site.chains()[0])
-    data = report_pdf.draw(report, signer["fingerprint"], report_pdf.pictures(viewer, job, report))
+
+    def thumbnail(asset: UUID) -> bytes | None:
+        return _if_kept(lambda: downloads.thumbnail(viewer, assets.get(viewer, asset)))
+
+    suspect = _if_kept(lambda: jobs.picture(viewer, job, "suspect"))
+    fingerprint = describe(site.chains()[0])["fingerprint"]
+    data = report_pdf.draw(_report(viewer, job), fingerprint, suspect, thumbnail)
     return File(f"lookup-{job.id}.pdf", data, "application/pdf")
+
+
+def _if_kept(read: Callable[[], File]) -> bytes | None:
+    """Storage that is only out of reach is an error, since the picture will be back."""
+    try:
+        return read().data
+    except (Damaged, Gone, NotFound):
+        return None
 
 
 def _report(viewer: Viewer, job: Job) -> dict[str, Any]:
     report: dict[str, Any] = {
         "registry": settings.ORGANISATION,
+        # The dates in the answer's sentences are in this zone.
+        "time_zone": settings.TIME_ZONE,
         "issued_at": timezone.now(),
         "looked_up_at": job.finished_at,
         "suspect": {"sha256": job.sha256},
         "answer": answers.answer(viewer, job),
-        "false_match_bound": FALSE_MATCH_BOUND,
+        "false_match_bound": 10**LOG10_FALSE_MATCH,
         "limits": LIMITS,
     }
     if viewer is not None:

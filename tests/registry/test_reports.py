@@ -91,7 +91,7 @@ def test_the_pdf_shows_the_evidence_with_names_as_text(case, investigator):
         "<i>Łódź</i>",
         "写真",
         "Фото",
-        "[U+05D0]",
+        "\u05d0",
         copy["key"],
     ):
         assert expected in words
