@@ -58,6 +58,8 @@ class Resource(GenericViewSet):
     read_scopes: tuple[Scope, ...] = (Scope.READ,)
     write_scopes: tuple[Scope, ...] = (Scope.ADMIN,)
     filters: type[Input]
+    # No HEAD, which would be audited as a download that never took place.
+    http_method_names = ["get", "post", "patch", "delete"]
     lookup_url_kwarg = "id"
     lookup_value_converter = "uuid"
 

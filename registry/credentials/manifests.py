@@ -2,7 +2,6 @@
 
 import base64
 import secrets
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -67,18 +66,3 @@ def active_manifest(store: bytes) -> bytes:
     (inside,) = bodies(store, b"jumb")
     description, newest = bodies(inside, b"jumd")[0], bodies(inside, b"jumb")[-1]
     return box(b"jumb", box(b"jumd", description), box(b"jumb", newest))
-
-
-def disagreement(credentials: Credentials, matched_bindings: Collection[str]) -> str | None:
-    """How the file's manifest contradicts the copies that its watermark proves, if it does."""
-    if not matched_bindings or credentials.summary is None:
-        return None
-    if credentials.binding in matched_bindings and credentials.signed_here:
-        return None
-    if credentials.binding in matched_bindings:
-        return "The file's manifest names this copy, but is not the one that this registry signed."
-    if credentials.binding is not None:
-        return "The file's manifest describes one copy, but its watermark is that of another."
-    if any(earlier["binding"] in matched_bindings for earlier in credentials.summary["history"]):
-        return None
-    return "The watermark is that of a registered copy, which the file's manifest does not mention."

@@ -4,6 +4,7 @@ Each value is stored with the version of its shape, and brought up to date as it
 a shape, add a step to `UPGRADES`, raise the field's `version`, and make a migration.
 """
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -15,9 +16,22 @@ from registry.models.base import ForeignTextEncoder
 Json = dict[str, Any]
 
 
+def reworded(value: Any) -> Any:
+    """The first release called a file changed after any failed hash check, and kept no details."""
+    said = "The file has changed since it was signed."
+    known = (
+        "The file did not pass the check of its signed hash, which alone does not show that the"
+        " picture was changed."
+    )
+    return json.loads(json.dumps(value).replace(said, known))
+
+
 def _finding_2(finding: Json) -> Json:
-    """Version 1 did not count each asset's tests, so its matches stand for every viewer."""
-    return {**finding, "near_misses": [], "tests_by_asset": {}}
+    credentials = reworded(finding["credentials"])
+    if credentials["signed_here"]:
+        credentials["reasons"] = finding["credentials"]["reasons"]
+    # Version 1 did not count each asset's tests, so its matches stand for every viewer.
+    return {**finding, "credentials": credentials, "near_misses": [], "tests_by_asset": {}}
 
 
 # By the field's name, and then by the version that the step leads to.

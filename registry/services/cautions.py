@@ -58,15 +58,17 @@ def about_credentials(viewer: Viewer, named: Copy | None, at_odds: str | None) -
 
 def disagreement(credentials: Credentials, shown: Disclosure, named: Copy | None) -> str | None:
     """How the file's manifest departs from the copies that its watermark proves, if it does."""
-    proven = [match.copy.binding for match in shown.known + shown.public]
+    found = shown.known + shown.public
+    proven = [match.copy.binding for match in found]
     # A file that is still as this registry signed it is what its manifest says. Any other mark in
     # it was there when it was uploaded.
-    if not proven or credentials.summary is None or credentials.state == "ours":
+    as_signed = credentials.state == "ours" or any(match.exact_file for match in found)
+    if not proven or credentials.summary is None or as_signed:
         return None
     if credentials.binding in proven:
         if credentials.signed_here:
             return None
-        return "The file's manifest names this copy, but is not the one that this registry signed."
+        return "The file's manifest names this copy, but could not be verified as this registry's."
     # A copy that is hidden from this viewer, or deleted, may have left its mark too.
     if named and not named.asset.deleted_at:
         return "The file's manifest describes one copy, but the mark that was found is another's."

@@ -12,7 +12,6 @@ from registry.credentials.manifests import (
     Declarations,
     Trust,
     active_manifest,
-    disagreement,
 )
 from registry.credentials.reading import context, read_credentials, read_store
 from tests.credentials.support import JPEG, OURS, PIXELS, STRANGER, TRUST, flipped, foreign, sign
@@ -94,15 +93,6 @@ def test_a_corrupted_manifest_never_says_anything_new_and_can_be_marked(at):
     if credentials.signed_here:
         assert credentials.binding == SIGNED.summary["binding"]
     assert state(sign(upload=upload).data) == "ours"
-
-
-def test_a_disagreement_with_the_watermark_is_flagged():
-    ours, binding = read_credentials(SIGNED.data, TRUST), SIGNED.summary["binding"]
-    assert disagreement(ours, [binding]) is disagreement(ours, []) is None
-    assert "that of another" in disagreement(ours, ["other"])
-    assert "does not mention" in disagreement(read_credentials(foreign(), TRUST), [binding])
-    assert "not the one" in disagreement(read_credentials(SIGNED.data, Trust(())), [binding])
-    assert disagreement(read_credentials(JPEG, TRUST), [binding]) is None
 
 
 def test_history_is_carried_without_its_thumbnail_or_position():

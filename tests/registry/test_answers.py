@@ -129,6 +129,7 @@ def test_the_audit_log_says_who_saw_and_fetched_a_copy(issued, member, investiga
     member.lookup(marked)
     investigator.lookup(marked)
     admin.download(copy)
+    assert admin.api.head(copy["download_url"]).status_code == 405
 
     events = admin.get("audit/", q=copy["id"])["results"]
     assert [(one["action"], one["actor"], one["details"].get("as_admin")) for one in events] == [

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from PIL import ImageDraw
 
+from registry.credentials.certificates import create_identity
+from registry.credentials.manifests import Declarations, Trust, new_binding
+from registry.credentials.signing import Signer
 from tests.registry.support import encode, opened, stripped
 
 
@@ -154,6 +157,19 @@ def test_a_manifest_from_another_copy_disagrees_and_tells_nothing_of_a_hidden_on
     assert "the mark that was found is another" in with_own["credentials"]["disagreement"]
     assert "does not mention" in with_hidden["credentials"]["disagreement"]
     assert owner.lookup(with_manifest_of(marked, plain))["warnings"] == []
+
+
+def test_a_strangers_manifest_that_names_the_copy_or_does_not_is_a_disagreement(issued):
+    owner, _, copy, marked = issued
+    plain = encode(opened(marked))
+    stranger = Signer(create_identity("Stranger"), Trust(()), plain, Declarations())
+
+    for binding, words in (
+        (copy["manifest"]["binding"], "could not be verified"),
+        (new_binding(), "does not mention"),
+    ):
+        answer = owner.lookup(stranger.sign(plain, "image/png", binding).data)
+        assert words in answer["credentials"]["disagreement"]
 
 
 def test_the_first_copy_of_a_deleted_asset_is_not_passed_off_as_the_remarkers(

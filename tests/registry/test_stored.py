@@ -5,6 +5,7 @@ import json
 import pytest
 from django.db import connection
 
+from registry.credentials import reasons
 from registry.models import Asset, Job
 from registry.services import marking
 from registry.services.blobs import File
@@ -75,3 +76,13 @@ def test_a_finding_with_no_version_is_upgraded_and_a_later_one_is_not_misread(me
             lookup.refresh_from_db()
     finally:
         store(lookup, stored)
+
+
+def test_an_old_answer_does_not_call_a_strangers_file_changed(member, lookup):
+    stored = as_stored(lookup, "finding")
+    credentials = {"state": "invalid", "reasons": [reasons.CHANGED], "summary": None}
+
+    for signed_here, said in ((False, reasons.HASH_FAILED), (True, reasons.CHANGED)):
+        old = {"version": 1, "credentials": credentials | {"signed_here": signed_here}}
+        store(lookup, stored | old)
+        assert member.get(f"jobs/{lookup.id}/")["result"]["credentials"]["reasons"] == [said]

@@ -1,14 +1,18 @@
-"""Ties earlier lookups to their assets, and erases what deleted assets left behind in them."""
+"""Corrects what the first release recorded of lookups and of copies' credentials."""
 
 from typing import Any
 
 from django.db import migrations
+from django.db.models import Q
 from django.utils import timezone
+
+from registry.models.stored import reworded
 
 ROWS_AT_ONCE = 500
 
 
 def link_lookups(apps: Any, schema_editor: Any) -> None:
+    """Tie each lookup to its assets, and erase what deleted assets left behind in it."""
     Asset, Blob, Job = (apps.get_model("registry", name) for name in ("Asset", "Blob", "Job"))
     lookups = Job.objects.filter(kind="lookup", status="succeeded").exclude(user=None)
     ordered = lookups.select_related("user").order_by("id")
@@ -31,7 +35,15 @@ def link_lookups(apps: Any, schema_editor: Any) -> None:
         jobs = list(ordered.filter(id__gt=jobs[-1].id)[:ROWS_AT_ONCE])
 
 
+def reword_copies(apps: Any, schema_editor: Any) -> None:
+    words = "changed since it was signed"
+    Copy = apps.get_model("registry", "Copy")
+    affected = Copy.objects.filter(Q(notes__icontains=words) | Q(manifest_summary__icontains=words))
+    for id, notes, summary in list(affected.values_list("id", "notes", "manifest_summary")):
+        Copy.objects.filter(id=id).update(notes=reworded(notes), manifest_summary=reworded(summary))
+
+
 class Migration(migrations.Migration):
     dependencies = [("registry", "0005_evidence")]
 
-    operations = [migrations.RunPython(link_lookups)]
+    operations = [migrations.RunPython(link_lookups), migrations.RunPython(reword_copies)]
