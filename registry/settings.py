@@ -1,5 +1,6 @@
 """The one settings file, driven by NULLGUARD_* variables. Importing it writes nothing."""
 
+import logging
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -8,42 +9,43 @@ from urllib.parse import urlsplit
 import environ
 from csp.constants import NONE, SELF
 
-from registry import home, logs
+from registry import home, logs, variables
 from watermark_engine.imaging.formats import MAX_BYTES
 
-env = environ.Env()
-env.prefix = "NULLGUARD_"
 PACKAGE_DIR = Path(__file__).parent
+# A worker takes more than this just to load its libraries.
+LEAST_WORKER_MB = 200
 
 DATA_DIR = home.data_dir()
 # Empty until the first run has made a master key.
 SECRET_KEY, *SECRET_KEY_FALLBACKS = home.session_secrets() or [""]
-SITE_URL = env.str("SITE_URL", default="").rstrip("/")
-ORGANISATION = env.str("ORGANISATION", default="NullGuard registry")
-TRUST_ANCHORS = env.str("TRUST_ANCHORS", default="")
-TIMESTAMP_URL = env.str("TIMESTAMP_URL", default="")
+SITE_URL = variables.text("SITE_URL").rstrip("/")
+ORGANISATION = variables.text("ORGANISATION", "NullGuard registry")
+TRUST_ANCHORS = variables.text("TRUST_ANCHORS")
+TIMESTAMP_URL = variables.text("TIMESTAMP_URL")
 
-DATABASE_URL = env.str("DATABASE_URL", default="")
-BROKER_URL = env.str("BROKER_URL", default="")
-S3_BUCKET = env.str("S3_BUCKET", default="")
-S3_ENDPOINT = env.str("S3_ENDPOINT", default="")
-S3_REGION = env.str("S3_REGION", default="")
-S3_ACCESS_KEY = env.str("S3_ACCESS_KEY", default="")
-S3_SECRET_KEY = env.str("S3_SECRET_KEY", default="")
+DATABASE_URL = variables.text("DATABASE_URL")
+BROKER_URL = variables.text("BROKER_URL")
+S3_BUCKET = variables.text("S3_BUCKET")
+S3_ENDPOINT = variables.text("S3_ENDPOINT")
+S3_REGION = variables.text("S3_REGION")
+S3_ACCESS_KEY = variables.text("S3_ACCESS_KEY")
+S3_SECRET_KEY = variables.text("S3_SECRET_KEY")
 
-DEVICE = env.str("DEVICE", default="auto")
-DIFFUSION_BATCH = env.int("DIFFUSION_BATCH", default=0)
-STEP_TIME_LIMIT = timedelta(seconds=env.float("JOB_SECONDS", default=600))
-WORKER_MEMORY_BYTES = env.int("WORKER_MEMORY_MB", default=0) * 10**6
-API_REQUESTS_PER_MINUTE = env.int("API_REQUESTS_PER_MINUTE", default=3000)
-ANONYMOUS_REQUESTS_PER_MINUTE = env.int("ANONYMOUS_REQUESTS_PER_MINUTE", default=600)
-MAX_QUEUED_JOBS = env.int("MAX_QUEUED_JOBS", default=2000)
-MAX_QUEUED_COPIES = env.int("MAX_QUEUED_COPIES", default=50_000)
-MAX_UPLOAD_BYTES = min(env.int("MAX_UPLOAD_BYTES", default=MAX_BYTES), MAX_BYTES)
-MAX_PUBLIC_UPLOAD_BYTES = env.int("MAX_PUBLIC_UPLOAD_BYTES", default=25_000_000)
-PUBLIC_LOOKUPS_PER_HOUR = env.int("PUBLIC_LOOKUPS_PER_HOUR", default=30)
-SUSPECT_LIFETIME = timedelta(days=env.float("SUSPECT_DAYS", default=30))
-UNKEPT_DOWNLOAD_LIFETIME = timedelta(hours=env.float("DOWNLOAD_HOURS", default=24))
+DEVICE = variables.device("DEVICE", "auto")
+# For these two, 0 leaves the choice to the worker.
+DIFFUSION_BATCH = variables.whole("DIFFUSION_BATCH", 0, least=0)
+WORKER_MEMORY_BYTES = variables.whole("WORKER_MEMORY_MB", 0, least=LEAST_WORKER_MB) * 10**6
+STEP_TIME_LIMIT = timedelta(seconds=variables.number("JOB_SECONDS", 600, 1, 10**9))
+API_REQUESTS_PER_MINUTE = variables.whole("API_REQUESTS_PER_MINUTE", 3000)
+ANONYMOUS_REQUESTS_PER_MINUTE = variables.whole("ANONYMOUS_REQUESTS_PER_MINUTE", 600)
+MAX_QUEUED_JOBS = variables.whole("MAX_QUEUED_JOBS", 2000)
+MAX_QUEUED_COPIES = variables.whole("MAX_QUEUED_COPIES", 50_000)
+MAX_UPLOAD_BYTES = min(variables.whole("MAX_UPLOAD_BYTES", MAX_BYTES, least=1000), MAX_BYTES)
+MAX_PUBLIC_UPLOAD_BYTES = variables.whole("MAX_PUBLIC_UPLOAD_BYTES", 25_000_000, least=1000)
+PUBLIC_LOOKUPS_PER_HOUR = variables.whole("PUBLIC_LOOKUPS_PER_HOUR", 30)
+SUSPECT_LIFETIME = timedelta(days=variables.number("SUSPECT_DAYS", 30, 0, 10**6))
+UNKEPT_DOWNLOAD_LIFETIME = timedelta(hours=variables.number("DOWNLOAD_HOURS", 24, 0.001, 10**7))
 
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
@@ -55,9 +57,11 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = BEHIND_TLS
 # Health checks and scrapers call a web process directly.
 SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if BEHIND_TLS else 0
-SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = env.bool("HSTS_SUBDOMAINS", default=True)
+# These two bind other sites under the same name, for years, so only the operator can ask for them.
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = variables.flag("HSTS_SUBDOMAINS", False)
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # The web server speaks no TLS itself, so an https address means that there is a proxy.
-ALLAUTH_TRUSTED_PROXY_COUNT = env.int("TRUSTED_PROXIES", default=int(BEHIND_TLS))
+ALLAUTH_TRUSTED_PROXY_COUNT = variables.whole("TRUSTED_PROXIES", int(BEHIND_TLS), least=0)
 if ALLAUTH_TRUSTED_PROXY_COUNT:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
@@ -129,7 +133,7 @@ DATABASES = {
 if DATABASE_URL:
     # Each request connects anew, so idle threads hold no connections and a restart leaves no
     # dead ones.
-    DATABASES["default"] = postgres = env.db_url_config(DATABASE_URL)
+    DATABASES["default"] = postgres = environ.Env.db_url_config(DATABASE_URL)
     postgres["OPTIONS"] = {"connect_timeout": 5, "keepalives_idle": 30} | postgres.get(
         "OPTIONS", {}
     )
@@ -174,6 +178,8 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_RATE_LIMITS = {"login": "30/m/ip", "login_failed": "10/m/ip,5/5m/key"}
 MFA_ADAPTER = "registry.web.adapters.MFAAdapter"
 MFA_TOTP_ISSUER = "NullGuard"
+# The codes just before and after the present one count too, for slow typing and a drifting clock.
+MFA_TOTP_TOLERANCE = 1
 # The registry sends no mail: an admin passes on links.
 EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
 
@@ -221,9 +227,10 @@ SPECTACULAR_SETTINGS = {
 }
 
 LANGUAGE_CODE = "en-gb"
-TIME_ZONE = env.str("TIME_ZONE", default="UTC")
+TIME_ZONE = variables.time_zone("TIME_ZONE", "UTC")
 USE_TZ = True
+LOG_LEVELS = [name.lower() for name in logging.getLevelNamesMapping()]
 LOGGING = logs.configuration(
-    env.str("LOG_LEVEL", default="INFO").upper(),
-    env.str("LOG_FORMAT", default="text" if sys.stderr.isatty() else "json").lower(),
+    variables.choice("LOG_LEVEL", "info", LOG_LEVELS).upper(),
+    variables.choice("LOG_FORMAT", "text" if sys.stderr.isatty() else "json", ("text", "json")),
 )
