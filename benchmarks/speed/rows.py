@@ -43,6 +43,8 @@ ADMINS_PAGES = {
     "Audit log, a busy user": "/admin/audit/?q=member-0-x",
     "Audit log, a quiet user": "/admin/audit/?q=member-1-x",
     "Audit log, a target": f"/admin/audit/?q={id_of('copy', 7)}",
+    "Audit log, a short id": f"/admin/audit/?q={id_of('copy', 7).hex[:8]}",
+    "Audit log, an asset": f"/admin/audit/?q={id_of('asset', 7)}",
     "Audit log, a rare action": "/admin/audit/?action=key.revoked",
     "Audit log, early days": f"/admin/audit/?until={EARLY}",
     "Keys": "/admin/keys/",

@@ -13,13 +13,14 @@ from registry.api.base import Input, Resource, optional_text, returns_file
 from registry.api.shapes import component
 from registry.credentials.certificates import describe
 from registry.models import AuditEvent, Scope
-from registry.services import audit, health, site
+from registry.services import audit, audit_search, health, site
 from registry.services.visibility import require_admin
 
 
 class AuditEventSerializer(serializers.ModelSerializer):
     id = serializers.CharField()
     username = serializers.CharField(source="actor.username", allow_null=True)
+    action = serializers.CharField(source="meaning")
     details = serializers.DictField()
 
     class Meta:
@@ -31,7 +32,7 @@ class AuditEventSerializer(serializers.ModelSerializer):
 
 
 class AuditFilters(Input):
-    q = optional_text("A username, or the id of an actor or a target.")
+    q = optional_text("A username, an id, or the first eight or more digits of an id.")
     action = serializers.ChoiceField(audit.Action.values, required=False)
     since = serializers.DateTimeField(required=False)
     until = serializers.DateTimeField(required=False)
@@ -44,13 +45,14 @@ class Audit(Resource):
 
     def list(self, request: Request) -> Response:
         """Search the audit log."""
-        return self.page(audit.search(self.user, **self.chosen()))
+        return self.page(audit_search.search(self.user, **self.chosen()))
 
     @returns_file("text/csv", parameters=[AuditFilters])
     @action(detail=False)
     def export(self, request: Request) -> StreamingHttpResponse:
         """The same search, whole, as CSV."""
-        lines = audit.export_csv(self.user, audit.search(self.user, **self.chosen()))
+        events = audit_search.search(self.user, **self.chosen())
+        lines = audit_search.export_csv(self.user, events)
         return responses.stream(lines, "audit.csv", "text/csv; charset=utf-8")
 
 

@@ -1,13 +1,16 @@
 """Users, invitations, keys and tokens."""
 
+from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from registry.api.access import require_scope
 from registry.api.base import ID, Flag, Input, Resource, optional_text
 from registry.models import ApiToken, Invitation, Key, Role, Scope, User
 from registry.services import invitations, keys, tokens, users
@@ -73,7 +76,7 @@ class Users(Resource):
 
     @extend_schema(parameters=[ID])
     def destroy(self, request: Request, id: UUID) -> Response:
-        """Disable a user. Their keys, assets and history stay, so their copies still attribute."""
+        """Disable a user, which ends their sessions, tokens and links. Their copies still trace."""
         users.change(self.user, users.get(self.user, id), is_active=False)
         return Response(status=204)
 
@@ -135,7 +138,7 @@ class Invitations(Resource):
         if "user" in data:
             data["user"] = named_user(self.user, data["user"])
         invitation, path = invitations.invite(self.user, **data)
-        context = {"url": request.build_absolute_uri(path)}
+        context = {"url": request.build_absolute_uri(settings.SITE_URL + path)}
         return Response(IssuedInvitationSerializer(invitation, context=context).data, 201)
 
     @extend_schema(parameters=[ID])
@@ -146,12 +149,17 @@ class Invitations(Resource):
 
 
 class KeySerializer(serializers.ModelSerializer):
+    is_default = serializers.SerializerMethodField(help_text="Marks when no key is named.")
+
     class Meta:
         model = Key
         fields = read_only_fields = (
-            *("id", "user", "status", "label"),
+            *("id", "user", "status", "label", "is_default"),
             *("created_at", "retired_at", "revoked_at"),
         )
+
+    def get_is_default(self, key: Any) -> bool:
+        return key.id == key.default_id
 
 
 class NewKeySerializer(Input):
@@ -175,7 +183,7 @@ class Keys(Resource):
 
     @extend_schema(request=NewKeySerializer)
     def create(self, request: Request) -> Response:
-        """Issue a key to a user."""
+        """Issue a key to a user. It becomes their default."""
         data = NewKeySerializer.read(request.data)
         user = named_user(self.user, data.pop("user"))
         return self.one(keys.issue(self.user, user, **data), 201)
@@ -200,7 +208,7 @@ class Keys(Resource):
     @extend_schema(request=None, responses={201: KeySerializer}, parameters=[ID])
     @action(["post"], detail=True)
     def rotate(self, request: Request, id: UUID) -> Response:
-        """Retire the key, and return the one issued in its place."""
+        """Retire the key, and return the one issued in its place: the default only if it was."""
         return self.one(keys.rotate(self.user, keys.get(self.user, id)), 201)
 
 
@@ -210,7 +218,7 @@ class TokenSerializer(serializers.ModelSerializer):
     class Meta:
         model = ApiToken
         fields = read_only_fields = (
-            *("id", "name", "prefix", "scopes"),
+            *("id", "user", "parent", "name", "prefix", "scopes"),
             *("created_at", "expires_at", "last_used_at"),
         )
 
@@ -232,17 +240,26 @@ class NewTokenSerializer(Input):
     days = serializers.IntegerField(min_value=1, max_value=tokens.MOST_DAYS, required=False)
 
 
+class TokenFilters(Input):
+    user = serializers.UUIDField(required=False, help_text="For an admin: this user's instead.")
+
+
 class Tokens(Resource):
-    read_scopes = write_scopes = (Scope.MANAGE,)
+    read_scopes = write_scopes = (Scope.MANAGE, Scope.ADMIN)
     serializer_class = TokenSerializer
+    filters = TokenFilters
 
     def list(self, request: Request) -> Response:
         """Your tokens."""
-        return self.page(tokens.of(self.user))
+        owner = self.chosen().get("user", self.user.id)
+        self._require_scope_for(owner)
+        own = owner == self.user.id
+        return self.page(tokens.of(self.user) if own else tokens.search(self.user, str(owner)))
 
     @extend_schema(request=NewTokenSerializer, responses={201: IssuedTokenSerializer})
     def create(self, request: Request) -> Response:
         """A token with no more scopes, and no later an end, than the one that asks."""
+        self._require_scope_for(self.user.id)
         parent = request.auth if isinstance(request.auth, ApiToken) else None
         data = NewTokenSerializer.read(request.data)
         token, secret = tokens.create(self.user, parent=parent, **data)
@@ -250,6 +267,10 @@ class Tokens(Resource):
 
     @extend_schema(parameters=[ID])
     def destroy(self, request: Request, id: UUID) -> Response:
-        """Revoke a token."""
+        """Revoke a token, and those that were made with it. An admin may revoke anyone's."""
+        self._require_scope_for(tokens.get(self.user, id).user_id)
         tokens.revoke(self.user, id)
         return Response(status=204)
+
+    def _require_scope_for(self, owner: UUID) -> None:
+        require_scope(self.request, [Scope.MANAGE if owner == self.user.id else Scope.ADMIN])

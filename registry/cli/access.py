@@ -3,6 +3,7 @@
 import click
 
 from registry.cli.bootstrap import explained, open_registry
+from registry.cli.up import DEFAULT_PORT
 
 
 @click.command("admin-token")
@@ -21,13 +22,18 @@ def admin_token(name: str, days: int) -> None:
 @click.command("sign-in-link")
 @click.argument("name")
 def sign_in_link(name: str) -> None:
-    """Print a one-time link that replaces NAME's password and removes their second factor."""
+    """Print a one-time link that resets NAME's sign-in.
+
+    Using it replaces their password, removes their second factor and revokes their tokens.
+    """
     open_registry()
     from django.conf import settings
 
+    from registry.models import Site
     from registry.services import invitations, users
 
     with explained():
         user = users.named(name)
         _, path = invitations.create(None, user.role, "", user)
-    click.echo(f"{settings.SITE_URL or 'http://127.0.0.1:8000'}{path}")
+    address = settings.SITE_URL or Site.objects.get().address
+    click.echo(f"{address or f'http://127.0.0.1:{DEFAULT_PORT}'}{path}")

@@ -5,13 +5,20 @@ import signal
 import socket
 import sys
 import threading
+from urllib.parse import urlsplit
 
 import click
 
 from registry.cli.bootstrap import open_registry
 from registry.queue import GPU_QUEUE, QUEUES
 
-port_option = click.option("--port", default=8000, type=click.IntRange(0, 65535), show_default=True)
+DEFAULT_PORT = 8000
+# A server that listens on every address is reached on loopback.
+LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+port_option = click.option(
+    "--port", default=DEFAULT_PORT, type=click.IntRange(0, 65535), show_default=True
+)
 host_option = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
 )
@@ -21,6 +28,7 @@ workers_option = click.option(
     default=1,
     type=click.IntRange(1),
     envvar="NULLGUARD_WORKERS",
+    show_envvar=True,
     show_default=True,
     help="How many jobs run at once. The cores are shared out among them.",
 )
@@ -81,10 +89,16 @@ def _serve(host: str, port: int, processes: int, worker_count: int) -> None:
 
     from registry.cli.children import Child, workers
     from registry.cli.supervisor import Supervisor
+    from registry.models import Site
     from registry.services import invitations
 
     listener = _listen(host, port)
-    url = settings.SITE_URL or f"http://127.0.0.1:{listener.getsockname()[1]}"
+    url = settings.SITE_URL or _address_of(listener)
+    if urlsplit(url).hostname not in [name.strip("[]") for name in settings.ALLOWED_HOSTS]:
+        click.echo(
+            f"Requests for {url} are turned away until NULLGUARD_SITE_URL names it.", err=True
+        )
+    Site.objects.update(address=url)
     arguments = [str(listener.fileno()), str(processes)]
     children = [Child("registry.server", arguments, descriptors=[listener.fileno()])]
     children += workers(worker_count) if worker_count else []
@@ -99,6 +113,12 @@ def _serve(host: str, port: int, processes: int, worker_count: int) -> None:
         if first_admin:
             click.echo(f"Create the first admin with this one-time link: {url}{first_admin}")
         threading.Event().wait()
+
+
+def _address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = LOOPBACK_FOR.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _exit_on_signals() -> None:

@@ -1,10 +1,43 @@
 """The audit log. Triggers make the database refuse to change or delete these rows."""
 
+from typing import Any
+
 from django.db import models
+from django.db.models.lookups import IsNull
 from django.utils import timezone
 
 from registry.models.base import newest_by
 from registry.models.people import User
+
+# The details that hold an id by which events can be found.
+SEARCHED_DETAILS = ("user", "key", "lookup")
+
+
+class Detail(models.Func):
+    """One of an event's details, as text.
+
+    Django's own JSON lookups send the name as a parameter, which no index of SQLite's can match.
+    """
+
+    template = "(%(expressions)s ->> '%(name)s')"
+    output_field = models.TextField()
+
+    def __init__(self, name: str) -> None:
+        super().__init__("details", name=name)
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        template = "JSON_EXTRACT(%(expressions)s, '$.%(name)s')"
+        return self.as_sql(compiler, connection, template=template, **context)
+
+
+def newest_by_detail(name: str, *fields: str) -> models.Index:
+    return models.Index(
+        Detail(name),
+        *fields,
+        "created_at",
+        name="_".join(["event_by", name, *fields]),
+        condition=models.Q(IsNull(Detail(name), False)),
+    )
 
 
 class AuditEvent(models.Model):
@@ -28,6 +61,8 @@ class AuditEvent(models.Model):
             newest_by("event", "target"),
             newest_by("event", "actor", "action"),
             newest_by("event", "target", "action"),
+            *(newest_by_detail(name) for name in SEARCHED_DETAILS),
+            *(newest_by_detail(name, "action") for name in SEARCHED_DETAILS),
         ]
 
 

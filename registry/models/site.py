@@ -29,6 +29,8 @@ class Site(models.Model):
     master_keys = models.JSONField()
     wrapped_serial_secret = models.BinaryField()
     wrapped_audit_secret = models.BinaryField()
+    # Where a web server last said that it was running, for commands that print links.
+    address = models.TextField(blank=True)
     public_lookups = models.BooleanField(default=False)
     # What new copies are made with, if not the shipped profile.
     profile = models.ForeignKey(Profile, models.PROTECT, null=True, related_name="+")

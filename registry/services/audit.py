@@ -1,28 +1,37 @@
-"""The audit log: writing it, searching it and exporting it."""
+"""Writing the audit log."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
-from functools import reduce
-from operator import or_
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, TextChoices, Value
-from django.db.models.functions import Lower
+from django.db.models import TextChoices
+from django.utils import timezone
 
 from registry.models import AuditEvent, User
-from registry.services import chain, text
-from registry.services.visibility import Viewer, require_admin
+from registry.services import chain
+from registry.services.database import writing
+from registry.services.visibility import Viewer
 
-# The events that are in any of these sets.
-Events = tuple[QuerySet[AuditEvent], ...]
+# Anyone can fail to sign in, and no event can be removed. This many are kept of each cause, for
+# each account and for all unknown names together.
+FAILED_SIGN_INS_PER_HOUR = 5
 
 
 class Action(TextChoices):
     SIGNED_IN = "user.signed_in"
+    SIGN_IN_FAILED = "user.sign_in_failed", "Sign-in failed"
     USER_CREATED = "user.created"
     USER_CHANGED = "user.changed"
+    PASSWORD_CHANGED = "user.password_changed"
+    TWO_FACTOR_ON = "user.two_factor_on", "Two-factor turned on"
+    TWO_FACTOR_OFF = "user.two_factor_off", "Two-factor turned off"
+    RECOVERY_CODE_USED = "user.recovery_code_used"
+    RECOVERY_CODES_REPLACED = "user.recovery_codes_replaced"
+    RESET_LINK_MADE = "reset_link.created"
+    RESET_LINK_USED = "reset_link.used"
+    RESET_LINK_WITHDRAWN = "reset_link.withdrawn"
     INVITED = "invitation.created"
     INVITATION_ACCEPTED = "invitation.accepted"
     INVITATION_WITHDRAWN = "invitation.withdrawn"
@@ -73,39 +82,11 @@ def record_all(
     )
 
 
-def search(
-    admin: User,
-    q: str = "",
-    action: str = "",
-    since: datetime | None = None,
-    until: datetime | None = None,
-) -> Events:
-    """`q` is a username, or the id of an actor or a target."""
-    require_admin(admin)
-    filters = {"action": action, "created_at__gte": since, "created_at__lt": until}
-    chosen = {name: value for name, value in filters.items() if value}
-    events = AuditEvent.objects.select_related("actor").filter(**chosen)
-    if not (q := q.strip()):
-        return (events,)
-    named = Q(lower=Lower(Value(q))) | Q(id=text.as_uuid(q))
-    user = User.objects.alias(lower=Lower("username")).filter(named).first()
-    if user is None:
-        return (events.filter(target=q.lower()),)
-    return events.filter(actor=user), events.filter(target=str(user.id))
-
-
-def export_csv(admin: User, events: Events) -> Iterator[str]:
-    record(admin, Action.AUDIT_EXPORTED)
-    rows = (
-        (
-            event.id,
-            event.created_at.isoformat(),
-            event.actor_id or "",
-            event.actor.username if event.actor else "",
-            event.action,
-            event.target,
-            json.dumps(event.details),
-        )
-        for event in reduce(or_, events).order_by("-id").iterator()
-    )
-    return text.csv_lines(("id", "time", "actor", "username", "action", "target", "details"), rows)
+@writing()
+def record_failed_sign_in(user: User | None, cause: str) -> None:
+    """Nothing that was typed is kept: an unknown name is often a password in the wrong box."""
+    target, action = str(user.id) if user else "", Action.SIGN_IN_FAILED
+    since = timezone.now() - timedelta(hours=1)
+    recent = AuditEvent.objects.filter(target=target, action=action, created_at__gt=since)
+    if recent.filter(details__cause=cause).count() < FAILED_SIGN_INS_PER_HOUR:
+        record(None, action, target, cause=cause)

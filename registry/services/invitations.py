@@ -4,7 +4,7 @@ from datetime import timedelta
 from uuid import UUID
 
 from allauth.mfa.models import Authenticator
-from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX, make_password
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
@@ -12,10 +12,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from registry.models import Invitation, Role, User
-from registry.services import audit, keys, text, users, vault
+from registry.services import access, audit, keys, text, users, vault
 from registry.services.audit import Action
 from registry.services.database import writing
-from registry.services.errors import Declined, Gone
+from registry.services.errors import Conflict, Declined, Gone
 from registry.services.visibility import Viewer, find, require_admin
 
 LIFETIME = timedelta(days=7)
@@ -26,18 +26,17 @@ def invite(
 ) -> tuple[Invitation, str]:
     """Return the invitation and its link's path, which cannot be recovered later.
 
-    For an existing `user`, the link replaces their password and their second factor.
+    For an existing `user`, the link resets their sign-in: see `accept`.
     """
     require_admin(admin)
-    return create(admin, user.role if user else role, note, user)
+    return create(admin, role, note, user)
 
 
 @writing()
 def invite_first_admin() -> str | None:
     """A new link's path, for as long as no admin can sign in."""
     _first_admin_links().delete()
-    admins = User.objects.filter(role=Role.ADMIN, is_active=True)
-    if admins.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists():
+    if users.admins_who_can_sign_in().exists():
         return None
     return create(None, Role.ADMIN, "First admin", None)[1]
 
@@ -45,17 +44,21 @@ def invite_first_admin() -> str | None:
 @writing()
 def create(actor: Viewer, role: str, note: str, user: User | None) -> tuple[Invitation, str]:
     if user:
-        user.invitations.all().delete()
+        user.refresh_from_db()
+        if not user.is_active:
+            raise Conflict("user_disabled", f"{user.username} is disabled. Enable them first.")
+        access.end_links(actor, user.invitations.all())
     token = vault.new_token("ngi_")
     invitation = Invitation.objects.create(
         digest=vault.digest(token),
-        role=Role(role),
+        role=Role(user.role if user else role),
         user=user,
         invited_by=actor,
         note=text.label(note, "note", 100),
         expires_at=timezone.now() + LIFETIME,
     )
-    audit.record(actor, Action.INVITED, invitation.id, role=role, user=user and user.id)
+    action = Action.RESET_LINK_MADE if user else Action.INVITED
+    audit.record(actor, action, invitation.id, role=invitation.role, user=user and user.id)
     return invitation, reverse("join", args=[token])
 
 
@@ -66,19 +69,23 @@ def pending(admin: User) -> QuerySet[Invitation]:
 
 @writing()
 def withdraw(admin: User, id: UUID | str) -> None:
-    find(pending(admin), id, "invitation").delete()
-    audit.record(admin, Action.INVITATION_WITHDRAWN, id)
+    link = find(pending(admin), id, "invitation")
+    access.end_links(admin, Invitation.objects.filter(id=link.id))
 
 
 def by_token(token: str) -> Invitation:
     invitation = _open().filter(digest=vault.digest(token)).first()
     if invitation is None:
-        raise Gone("link_used", "This link has been used or has expired. Ask for a new one.")
+        detail = "This link has been used or withdrawn, or has expired. Ask for a new one."
+        raise Gone("link_used", detail)
     return invitation
 
 
 def accept(token: str, username: str, password: str) -> User:
-    """Use the link up. A new user also gets a first key; an existing one keeps their name."""
+    """Use the link up. A new user also gets a first key.
+
+    An existing one keeps their name, and loses their second factor and every other way in.
+    """
     try:
         validate_password(password, by_token(token).user or User(username=username))
     except ValidationError as error:
@@ -86,15 +93,18 @@ def accept(token: str, username: str, password: str) -> User:
     hashed = make_password(password)
     with writing():
         invitation = by_token(token)
-        user = invitation.user
-        if user is None:
+        Invitation.objects.filter(id=invitation.id).delete()
+        if user := invitation.user:
+            audit.record(user, Action.RESET_LINK_USED, invitation.id, user=user.id)
+            access.end_all(user, user)
+            if Authenticator.objects.filter(user=user).delete()[0]:
+                audit.record(user, Action.TWO_FACTOR_OFF, user.id)
+        else:
             user = users.add(invitation.invited_by, username, invitation.role)
             keys.add(invitation.invited_by, user)
+            audit.record(user, Action.INVITATION_ACCEPTED, invitation.id)
         user.password = hashed
         user.save(update_fields=["password"])
-        Authenticator.objects.filter(user=user).delete()
-        audit.record(user, Action.INVITATION_ACCEPTED, invitation.id)
-        invitation.delete()
         if user.is_admin:
             _first_admin_links().delete()
     return user

@@ -3,11 +3,12 @@
 import os
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from registry.models import Key, User
-from registry.services import audit, text, vault
+from registry.models.people import caseless
+from registry.services import audit, text, users, vault
 from registry.services.audit import Action
 from registry.services.database import few, writing
 from registry.services.errors import Conflict, Declined, NotFound
@@ -16,8 +17,13 @@ from watermark_engine.presets import KEY_BYTES
 
 
 def search(viewer: User, user: UUID | None = None, status: str = "", q: str = "") -> QuerySet[Key]:
-    """The viewer's own keys; for an admin, everyone's. `q` is part of a username."""
-    keys = Key.objects.select_related("user").order_by("-created_at")
+    """The viewer's own keys; for an admin, everyone's. `q` is part of a username.
+
+    A user's default key comes first among their active ones. Each key has its id as `default_id`.
+    """
+    ranked = Key.objects.order_by("-first_issued_at")
+    default = ranked.filter(user=OuterRef("user"), status=Key.Status.ACTIVE).values("id")[:1]
+    keys = ranked.select_related("user").annotate(default_id=Subquery(default))
     if not viewer.is_admin:
         keys = keys.filter(user=viewer)
     if user:
@@ -26,10 +32,9 @@ def search(viewer: User, user: UUID | None = None, status: str = "", q: str = ""
         keys = keys.filter(status=status)
     if not (q := q.strip()):
         return keys
-    users = few(User.objects.filter(username__icontains=q).values_list("id", flat=True))
-    return (
-        keys.filter(user__username__icontains=q) if users is None else keys.filter(user__in=users)
-    )
+    if (owners := few(users.containing(q).values_list("id", flat=True))) is None:
+        return keys.filter(user__username_caseless__contains=caseless(q))
+    return keys.filter(user__in=owners)
 
 
 def get(viewer: User, id: UUID | str) -> Key:
@@ -37,7 +42,7 @@ def get(viewer: User, id: UUID | str) -> Key:
 
 
 def for_marking(actor: User, id: UUID | str | None, owner: User | None = None) -> Key:
-    """The named key; or, with no id, the newest active key of `owner`, by default the actor."""
+    """The named key; or, with no id, the default key of `owner`, or else of the actor."""
     if id is None:
         key = search(actor, (owner or actor).id, Key.Status.ACTIVE).first()
         if key is None:
@@ -57,8 +62,9 @@ def require_active(key: Key) -> None:
 
 
 def issue(admin: User, user: User, label: str = "") -> Key:
+    """The new key becomes the user's default."""
     require_admin(admin)
-    return add(admin, user, label)
+    return get(admin, add(admin, user, label).id)
 
 
 @writing()
@@ -79,7 +85,7 @@ def retire(admin: User, key: Key) -> Key:
     key.status, key.retired_at = Key.Status.RETIRED, timezone.now()
     key.save(update_fields=["status", "retired_at"])
     audit.record(admin, Action.KEY_RETIRED, key.id)
-    return key
+    return get(admin, key.id)
 
 
 @writing()
@@ -91,14 +97,16 @@ def revoke(admin: User, key: Key) -> Key:
     key.status, key.revoked_at = Key.Status.REVOKED, timezone.now()
     key.save(update_fields=["status", "revoked_at"])
     audit.record(admin, Action.KEY_REVOKED, key.id)
-    return key
+    return get(admin, key.id)
 
 
 @writing()
 def rotate(admin: User, key: Key) -> Key:
-    """Retire the key, and return the one issued in its place."""
+    """Retire the key, and return the one issued in its place: the default only if it was."""
     retire(admin, key)
-    return issue(admin, key.user, key.label)
+    successor = add(admin, key.user, key.label)
+    Key.objects.filter(id=successor.id).update(first_issued_at=key.first_issued_at)
+    return get(admin, successor.id)
 
 
 def unwrap(key: Key) -> bytes:

@@ -6,12 +6,12 @@ from allauth.account.utils import perform_login
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from registry.paging import page_of
 from registry.services import invitations, keys, tokens, users
-from registry.services.visibility import find
+from registry.web.adapters import lift_lock_out
 from registry.web.base import SignedIn, page, posted, shown_on
 from registry.web.forms.accounts import JoinForm, TokenForm
 
@@ -28,6 +28,8 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
         with shown_on(form):
             typed = form.cleaned_data
             user = invitations.accept(token, typed["username"], typed["password"])
+            if invitation.user:
+                lift_lock_out(request, user)
             return perform_login(request, user)
     return render(request, "account/join.html", {"invitation": invitation, "form": form})
 
@@ -50,16 +52,17 @@ def token_list(request: SignedIn) -> HttpResponse:
         with shown_on(form):
             token, secret = tokens.create(request.user, **form.cleaned_data)
             return render(request, "account/new_token.html", {"token": token, "secret": secret})
-    own = tokens.of(request.user)
-    context = {"form": form, "page": page_of(request, own), "now": timezone.now()}
+    context = {"form": form, "page": page_of(request, tokens.of(request.user))}
     return render(request, "account/tokens.html", context)
 
 
 @page
 def revoke_token(request: SignedIn, id: UUID) -> HttpResponse:
+    token = tokens.get(request.user, id)
+    own = token.user == request.user
+    back = reverse("tokens") if own else reverse("admin-user", args=[token.user_id])
     if request.method == "POST":
         tokens.revoke(request.user, id)
         messages.success(request, "The token is revoked.")
-        return redirect("tokens")
-    token = find(tokens.of(request.user), id, "token")
-    return render(request, "account/revoke_token.html", {"token": token})
+        return redirect(back)
+    return render(request, "account/revoke_token.html", {"token": token, "back": back})

@@ -1,4 +1,4 @@
-"""Running the registry: its health, users, keys and audit log."""
+"""Running the registry: its health, users, keys, tokens and audit log."""
 
 from urllib.parse import urlencode
 from uuid import UUID
@@ -9,9 +9,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from registry.models import Invitation
-from registry.paging import page_of
-from registry.services import audit, health, invitations, keys, site, users
-from registry.services.errors import NotFound
+from registry.paging import Page, page_of
+from registry.services import audit_search, health, invitations, keys, site, tokens, users
+from registry.services.errors import Conflict, NotFound
 from registry.web.base import SignedIn, admin_page, posted, shown_on
 from registry.web.forms.accounts import (
     AuditFilters,
@@ -21,7 +21,10 @@ from registry.web.forms.accounts import (
     UserFilters,
     UserForm,
 )
+from registry.web.forms.fields import Filters
 
+# On a user's page, which pages through their keys.
+TOKENS_SHOWN = 10
 KEY_CHANGES = {
     "rotate": (keys.rotate, "The key is retired, and a new one takes its place."),
     "retire": (keys.retire, "The key is retired."),
@@ -49,25 +52,31 @@ def overview(request: SignedIn) -> HttpResponse:
 def user_list(request: SignedIn) -> HttpResponse:
     filters = UserFilters(request.GET)
     found = users.search(request.user, **filters.chosen)
-    context = {"filters": filters, "page": page_of(request, found, "username")}
+    context = {"filters": filters, "page": page_of(request, found, "username_caseless")}
     return render(request, "admin/users.html", context)
 
 
 @admin_page
 def user(request: SignedIn, id: UUID) -> HttpResponse:
     person = users.get(request.user, id)
-    form = posted(request, UserForm, initial={"role": person.role, "is_active": person.is_active})
+    form = posted(request, UserForm, person=person)
     if form.is_valid():
-        with shown_on(form):
-            users.change(request.user, person, **form.cleaned_data)
+        try:
+            users.change(request.user, person, **form.changes)
+        except Conflict as conflict:
+            messages.error(request, conflict.detail)
+        else:
             messages.success(request, f"The changes to {person.username} are saved.")
-            stepped_down = person == request.user and not person.is_admin
-            return redirect("mark") if stepped_down else redirect("admin-user", id)
+        stepped_down = person == request.user and not person.is_admin
+        return redirect("mark") if stepped_down else redirect("admin-user", id)
+    held = tokens.of(person)
     context = {
         "person": person,
         "form": form,
         "key_form": KeyForm(),
         "page": page_of(request, keys.search(request.user, id)),
+        "newest_tokens": Page(list(held[:TOKENS_SHOWN]), previous=None, next=None),
+        "has_more_tokens": held[TOKENS_SHOWN:].exists(),
     }
     return render(request, "admin/user.html", context)
 
@@ -134,11 +143,20 @@ def change_key(request: SignedIn, id: UUID, change: str) -> HttpResponse:
 
 
 @admin_page
+def token_list(request: SignedIn) -> HttpResponse:
+    filters = Filters(request.GET)
+    found = page_of(request, tokens.search(request.user, **filters.chosen))
+    return render(request, "admin/tokens.html", {"filters": filters, "page": found})
+
+
+@admin_page
 def audit_log(request: SignedIn) -> HttpResponse:
     filters = AuditFilters(request.GET)
+    found = page_of(request, audit_search.search(request.user, **filters.chosen))
     context = {
         "filters": filters,
-        "page": page_of(request, audit.search(request.user, **filters.chosen)),
+        "page": found,
+        "usernames": audit_search.usernames(found.rows),
         "export_query": urlencode(filters.chosen),
     }
     return render(request, "admin/audit.html", context)

@@ -134,15 +134,22 @@ def action_label(action: str) -> str:
 
 
 @register.filter
-def in_brief(details: Mapping[str, Any]) -> str:
-    """An audit event's details, with ids cut short. The export has them whole."""
+def named(value: Any, usernames: Mapping[str, str]) -> str:
+    """A user's id as their name, any other id cut short, and anything else whole."""
+    shown = str(value)
+    return usernames.get(shown) or (short(shown) if text.as_uuid(shown) else shown)
+
+
+@register.filter
+def in_brief(details: Mapping[str, Any], usernames: Mapping[str, str]) -> str:
+    """An audit event's details. The export has their ids whole."""
 
     def brief(value: Any) -> str:
         if isinstance(value, bool):
             return "yes" if value else "no"
         if isinstance(value, list):
             return ", ".join(map(brief, value))
-        return short(value) if text.as_uuid(str(value)) else str(value)
+        return named(value, usernames)
 
     return " · ".join(
         f"{name.replace('_', ' ')}: {brief(value)}"

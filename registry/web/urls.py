@@ -28,6 +28,7 @@ urlpatterns = [
     path("admin/invitations/<uuid:id>/withdraw/", admin.withdraw, name="admin-withdraw"),
     path("admin/keys/", admin.key_list, name="admin-keys"),
     path("admin/keys/<uuid:id>/<slug:change>/", admin.change_key, name="admin-key"),
+    path("admin/tokens/", admin.token_list, name="admin-tokens"),
     path("admin/audit/", admin.audit_log, name="admin-audit"),
     path("join/<str:token>/", account.join, name="join"),
     path("accounts/", account.account, name="account"),

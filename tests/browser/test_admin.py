@@ -69,7 +69,9 @@ def test_the_admins_story(visit, admin):
     for change, key in (("Rotate", agency), ("Revoke", agency), ("Retire", first)):
         press(page, f"{change} key {key.id.hex[:8]}")
         press(page, f"{change} the key")
-    expect(page.locator("tbody .badge")).to_have_text(["Active", "Revoked", "Retired"])
+    expect(page.get_by_role("table").first.locator(".badge")).to_have_text(
+        ["Active", "Revoked", "Retired"]
+    )
 
     press(page, "Their audit trail")
     page.get_by_label("Action").select_option("User changed")
@@ -106,6 +108,60 @@ def test_an_admin_lets_a_locked_out_user_back_in_and_disables_them(visit, admin,
     expect_title(theirs, "This account is disabled")
 
 
+def test_a_form_left_open_undoes_nobody_elses_change(visit, admin, new_person):
+    person = new_person("admin")
+    unchanged, demoting = (visit(admin, f"/admin/users/{person.id}/") for _ in range(2))
+    admin.api.patch(f"users/{person.id}/", json={"role": "member", "is_active": False})
+
+    press(unchanged, "Save changes")
+    demoting.get_by_role("radio", name="Investigator").check()
+    press(demoting, "Save changes")
+
+    expect_text(demoting, "Nothing was saved")
+    for page in (unchanged, demoting):
+        expect_text(page, "This account is disabled.")
+        expect(page.get_by_role("radio", name="Member")).to_be_checked()
+    demoting.get_by_label("May sign in").check()
+    press(demoting, "Save changes")
+    expect_text(demoting, "are saved")
+    person.user.refresh_from_db()
+    assert (person.user.role, person.user.is_active) == ("member", True)
+
+
+def test_an_admin_revokes_a_members_token_and_finds_that_in_the_log(visit, admin, member):
+    name, token = member.user.username, member.user.tokens.get()
+    page = visit(admin, "/admin/tokens/")
+    page.get_by_label("Username, or start of a token").fill(token.prefix)
+    press(page, "Search")
+    press(page, name)
+
+    press(page, "Revoke tests")
+    expect_title(page, f"Revoke {name}’s token “tests”?")
+    press(page, "Revoke the token")
+
+    expect_text(page, "This user has no tokens.")
+    assert member.api.get("users/me/").status_code == 401
+    press(page, "Their audit trail")
+    newest = page.locator("tbody tr").first
+    expect(newest).to_contain_text(f"user: {name}")
+    fill(page, Username_or_id=newest.locator("code").inner_text())
+    press(page, "Search")
+    expect(page.locator("tbody th")).to_have_text(["Token revoked", "Token created"])
+
+
+def test_the_default_key_is_shown_and_offered_after_an_older_one_is_rotated(visit, admin, member):
+    default = admin.api.post("keys/", json={"user": member.id, "label": "Main"}).json()
+    page = visit(admin, f"/admin/users/{member.id}/")
+
+    press(page, f"Rotate key {member.key.id.hex[:8]}")
+    expect_text(page, "Their default key stays as it is.")
+    press(page, "Rotate the key")
+
+    for shown in (page, visit(member, "/accounts/")):
+        expect(shown.get_by_role("row").filter(has_text="Default")).to_contain_text("Main")
+    expect(visit(member, "/").locator("select[name=key]")).to_have_value(default["id"])
+
+
 def test_everyone_manages_their_password_second_factor_and_tokens(visit, member, server):
     page = visit(member, "/accounts/tokens/")
     fill(page, Name="Nightly export")
@@ -131,8 +187,6 @@ def test_everyone_manages_their_password_second_factor_and_tokens(visit, member,
     fill(page, Password=PASSWORD)
     press(page, "Confirm")
     app = TOTP(base64.b32decode(page.locator("#secret").inner_text()), 6, SHA1(), 30)
-    # A code lasts only to the end of its half minute.
-    time.sleep(left if (left := 30 - time.time() % 30) < 4 else 0)
     fill(page, Code=app.generate(int(time.time())).decode())
     press(page, "Turn on")
     expect_text(page, "Your recovery codes")

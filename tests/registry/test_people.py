@@ -101,6 +101,22 @@ def test_after_rotation_new_copies_use_the_new_key(member, admin, new_picture):
     assert admin.api.post(f"keys/{member.key.id}/rotate/").status_code == 409
 
 
+def test_rotation_moves_the_default_only_with_the_default_key(member, admin, new_picture):
+    def defaults():
+        return [key["id"] for key in member.get("keys/")["results"] if key["is_default"]]
+
+    default = admin.api.post("keys/", json={"user": member.id, "label": "Main"}).json()
+
+    side = admin.api.post(f"keys/{member.key.id}/rotate/").json()
+
+    assert (default["is_default"], side["is_default"], defaults()) == (True, False, [default["id"]])
+    assert member.mark(new_picture())["copies"][0]["key"] == default["id"]
+    successor = admin.api.post(f"keys/{default['id']}/rotate/").json()
+    assert defaults() == [successor["id"]]
+    assert not admin.api.post(f"keys/{successor['id']}/retire/").json()["is_default"]
+    assert defaults() == [side["id"]]
+
+
 def test_a_token_does_only_what_its_scopes_say(member, admin, with_scopes, new_picture):
     marker, asker, reader = (with_scopes(member, scope) for scope in ("mark", "lookup", "read"))
     (copy,) = marker.mark(new_picture())["copies"]

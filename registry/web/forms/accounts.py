@@ -69,8 +69,31 @@ class InvitationForm(forms.Form):
 
 
 class UserForm(forms.Form):
+    """It carries what it showed, so that one left open undoes nobody else's change."""
+
     role = cards("Role", ROLE_HELP)
-    is_active = tick("May sign in and use their tokens", "Their copies stay traceable either way.")
+    is_active = tick(
+        "May sign in and use their tokens",
+        "Disabling ends their sessions, tokens and links for good. Their copies stay traceable.",
+    )
+    seen_role = forms.CharField(required=False, widget=forms.HiddenInput)
+    seen_active = forms.BooleanField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *sent: Any, person: User) -> None:
+        shown = {"role": person.role, "is_active": person.is_active}
+        seen = {"seen_role": person.role, "seen_active": person.is_active}
+        super().__init__(*sent, initial=shown | seen)  # type: ignore[misc]
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """Only what the admin altered, as arguments of `users.change`."""
+        sent, changes = self.cleaned_data, dict[str, Any]()
+        if sent["role"] != sent["seen_role"]:
+            changes |= {"role": sent["role"], "seen_role": sent["seen_role"]}
+        # A form that does not say what it showed may disable, but never enable.
+        if sent["is_active"] != (sent["seen_active"] or not sent["seen_role"]):
+            changes["is_active"] = sent["is_active"]
+        return changes
 
 
 class KeyForm(forms.Form):
