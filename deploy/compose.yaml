@@ -37,8 +37,9 @@ services:
     volumes:
       - ./nginx.conf:/etc/nginx/conf.d/default.conf:ro
       - ./secrets/tls:/etc/nginx/tls:ro
-    # nginx buffers uploads, which are unmarked and must not reach a disk in the clear.
-    tmpfs: [/var/cache/nginx]
+    # nginx holds uploads in memory. They are unmarked, so none of it may be swapped to a disk.
+    mem_limit: 4g
+    memswap_limit: 4g
     depends_on:
       web: {condition: service_started, restart: true}
 
