@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from registry.cli.bootstrap import explained, load_settings, migrate, open_registry, setting_up
+from registry.cli.bootstrap import explained, load_settings, open_registry, setting_up
 
 
 @click.command()
@@ -14,8 +14,9 @@ def backup(folder: Path) -> None:
 
     The registry can go on running. The master key is NOT in the backup, which is useless without
     it. Exits 1 if a stored file is missing or damaged; the rest is still backed up.
+    An earlier release's registry is not upgraded, so that release can restore the backup.
     """
-    open_registry(create=False)
+    open_registry(create=False, if_outdated="leave")
     from registry.services import backups
 
     with explained():
@@ -32,19 +33,15 @@ def backup(folder: Path) -> None:
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def restore(folder: Path) -> None:
-    """Fill an empty registry from the backup in FOLDER. Put its master key in place first."""
+    """Fill an empty registry from the backup in FOLDER. Put its master key in place first.
+
+    The backup may be an earlier release's. If it is cut short, run it again.
+    """
     load_settings()
-    from registry.services import backups, site
+    from registry.services import restoring
 
     with explained(), setting_up():
-        if site.exists():
-            raise click.ClickException(
-                "There is a registry here already, and restore never overwrites one. Choose an"
-                " empty NULLGUARD_DATA_DIR, or an empty NULLGUARD_DATABASE_URL."
-            )
-        contents = backups.describe(folder)
-        migrate()
-        lost = backups.restore(folder, contents)
+        contents, lost = restoring.restore(folder)
     click.echo(f"Restored the registry as it was at {contents.made_at}.")
     _report(lost)
 

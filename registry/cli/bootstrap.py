@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import Literal
 
 import click
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command
 from django.db import DatabaseError
 
 from registry import home
@@ -18,6 +18,10 @@ from registry.credentials.errors import CredentialsError
 from registry.services import database
 from registry.services.errors import SetupError
 from watermark_engine.errors import Refusal
+
+# What a command does with an earlier release's registry. One that only reads can "rehearse" the
+# upgrade on a copy of a SQLite database. One that needs none of today's models can "leave" it.
+IfOutdated = Literal["upgrade", "rehearse", "leave", "refuse"]
 
 SERVICE_PACKAGES = {"DATABASE_URL": "psycopg", "S3_BUCKET": "boto3", "BROKER_URL": "redis"}
 URL_SCHEMES = {
@@ -54,11 +58,14 @@ def load_settings() -> None:
             (home.data_dir() / "registry.sqlite3").touch(mode=0o600)
 
 
-def open_registry(create: bool = True) -> None:
+def open_registry(create: bool = True, if_outdated: IfOutdated | None = None) -> None:
+    """By default, a command that would not create a registry does not upgrade one either."""
     load_settings()
-    from registry.services import site
+    from registry.services import restoring, site, upgrades
 
     with explained(), setting_up():
+        upgrades.require_not_later()
+        restoring.require_finished()
         exists = site.exists()
         if not (exists or create):
             where = "NULLGUARD_DATABASE_URL" if settings.DATABASE_URL else home.data_dir()
@@ -67,11 +74,30 @@ def open_registry(create: bool = True) -> None:
             site.require_no_files()
         if not home.master_keys():
             _create_master_key(over_data=exists)
-        migrate()
+        settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS = home.session_secrets()
         if not exists:
+            upgrades.migrate()
             site.create()
         site.check_secrets()
         site.check_storage()
+        if upgrades.outdated():
+            _catch_up(if_outdated or ("upgrade" if create else "refuse"))
+
+
+def _catch_up(how: IfOutdated) -> None:
+    from registry.services import site, upgrades
+
+    if how == "upgrade":
+        upgrades.require_sole_use()
+        click.echo("Upgrading this registry from an earlier release...", err=True)
+        site.claim_storage(site.registry_id())
+        upgrades.migrate()
+    elif how == "rehearse" and not settings.DATABASE_URL:
+        upgrades.require_sole_use()
+        click.echo("This registry is not upgraded yet. Reading an upgraded copy of it.", err=True)
+        upgrades.rehearse()
+    elif how != "leave":
+        upgrades.require_current()
 
 
 @contextmanager
@@ -81,12 +107,6 @@ def setting_up() -> Iterator[None]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with database.setting_up():
             yield
-
-
-def migrate() -> None:
-    settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS = home.session_secrets()
-    call_command("migrate", verbosity=0, skip_checks=True)
-    call_command("createcachetable", verbosity=0)
 
 
 def _check_variables() -> None:

@@ -1,7 +1,8 @@
 """Backups: a folder that holds one moment's rows, and the files that those rows name.
 
 Everything in it is encrypted. It does not depend on the kind of database or storage, so restoring
-is also how a registry moves to PostgreSQL or S3.
+is also how a registry moves to PostgreSQL or S3. Its rows have the shape of the tables that they
+came from, which may be an earlier release's.
 """
 
 import json
@@ -12,22 +13,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from allauth.mfa.models import Authenticator
 from cryptography.exceptions import InvalidTag
-from django.apps import apps
+from django.apps.registry import Apps
 from django.core import serializers
-from django.core.management.color import no_style
 from django.db import connection
-from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 from django.utils import timezone
 
-from registry.models import Allowance, Blob, Job, Site, Worker
-from registry.services import audit, blobs, leases, site, vault
+from registry.models import Blob, Site
+from registry.services import audit, blobs, site, upgrades, vault
 from registry.services.audit import Action
 from registry.services.database import OUTAGES, snapshot, writing
 from registry.services.errors import SetupError
@@ -39,6 +37,8 @@ ROWS_AT_ONCE = 1000
 # How long erasure stays held off after a backup that was killed.
 HOLD = timedelta(minutes=5)
 RENEW_HOLD_S = 20
+
+Storage = Folder | Bucket
 
 
 @dataclass(frozen=True)
@@ -62,69 +62,74 @@ def make(target: Path) -> tuple[Contents, list[str]]:
     if target.exists() and any(target.iterdir()):
         raise SetupError(f"{target} is not empty. Give each backup a new folder.")
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder, key = Folder(target), os.urandom(32)
-    audit.record(None, Action.BACKUP_MADE)
+    folder, stored = Folder(target), upgrades.models_after(upgrades.applied())
+    # Only the release that a registry is on can add to its audit log.
+    if not upgrades.outdated():
+        audit.record(None, Action.BACKUP_MADE)
     with _files_held():
-        contents = _write_rows(folder, key)
-        lost = _copy(_files_named(folder, key, contents), files(), Folder(target / "files"))
+        contents = _write_rows(folder, stored)
+        lost = copy_files(read_rows(folder, contents, stored), files(), Folder(target / "files"))
     folder.write(CONTENTS_FILE, json.dumps(asdict(contents), indent=2).encode())
     return contents, lost
 
 
 def describe(source: Path) -> Contents:
-    """Also checks that this process has the master keys that the backup needs."""
+    """Also checks that this release can read the backup, and has the master keys that it needs."""
     try:
-        contents = Contents(**json.loads((source / CONTENTS_FILE).read_bytes()))
-    except (FileNotFoundError, TypeError, ValueError):
+        written = json.loads((source / CONTENTS_FILE).read_bytes())
+        if written["format"] != FORMAT or upgrades.from_later_release(written["migrations"]):
+            raise SetupError("A later release of NullGuard made this backup. Restore it with that.")
+        contents = Contents(**written)
+    except (FileNotFoundError, KeyError, TypeError, ValueError):
         raise SetupError(f"{source} is not a finished backup: see its {CONTENTS_FILE}.") from None
     for key_id in contents.master_keys:
         vault.master_key(key_id)
     return contents
 
 
-def restore(source: Path, contents: Contents) -> list[str]:
-    """The rows come last, in one transaction, so a restore that is cut short can be run again."""
-    if (contents.format, contents.migrations) != (FORMAT, _migrations()):
-        raise SetupError("Restore this backup with the version that made it, and then upgrade.")
-    if site.storage_owner() not in (None, contents.registry) and any(files().sizes()):
-        raise SetupError(f"{files()} holds another registry's files.")
-    folder = Folder(source)
+def models_kept(stored: Apps) -> list[type[Model]]:
+    own = stored.get_app_config("registry").get_models(include_auto_created=True)
+    lasting = [model for model in own if model.__name__ not in ("Allowance", "Worker")]
+    return [*lasting, stored.get_model("mfa", "Authenticator")]
+
+
+def read_rows(folder: Folder, contents: Contents, stored: Apps) -> Iterator[list[Model]]:
+    """Lists of one model's rows. `stored` has the models of the release that made the backup."""
     key = vault.unwrap(bytes.fromhex(contents.wrapped_key), _purpose(contents.parts))
-    files().write(site.IDENTITY_FILE, contents.registry.encode())
-    lost = _copy(_files_named(folder, key, contents), Folder(source / "files"), files())
-    with writing():
-        for rows in _read_rows(folder, key, contents):
-            type(rows[0])._default_manager.bulk_create(rows)
-        with connection.cursor() as cursor:
-            for statement in connection.ops.sequence_reset_sql(no_style(), _models()):
-                cursor.execute(statement)
-        Site.objects.update(files_held_until=None)
-        for job in Job.objects.filter(status=Job.Status.RUNNING):
-            leases.put_back(job)
-        audit.record(None, Action.BACKUP_RESTORED, made_at=contents.made_at)
+    for part in range(contents.parts):
+        try:
+            packed = vault.unseal(key, folder.read(f"rows/{part}"), contents.purpose(part))
+        except InvalidTag:
+            raise SetupError(f"The backup is damaged, in {folder}/rows/{part}.") from None
+        yield [_row(stored, written) for written in json.loads(zlib.decompress(packed))]
+
+
+def copy_files(rows: Iterable[list[Model]], source: Storage, target: Storage) -> list[str]:
+    """Returns the names of the files that are missing or do not decrypt."""
+    lost = []
+    for blob in _files_named(rows):
+        try:
+            sealed = source.read(blob.path)
+            blobs.decrypt(blob, sealed)
+        except (FileNotFoundError, InvalidTag, SetupError):
+            lost += [] if blob.expired else [blob.path]
+        else:
+            target.write(blob.path, sealed)
     return lost
-
-
-def _models() -> list[type[Model]]:
-    own = apps.get_app_config("registry").get_models(include_auto_created=True)
-    return [model for model in (*own, Authenticator) if model not in (Allowance, Worker)]
-
-
-def _migrations() -> list[str]:
-    applied = MigrationRecorder(connection).applied_migrations()
-    return sorted(name for app, name in applied if app == "registry")
 
 
 def _purpose(parts: int) -> str:
     return f"key of a backup in {parts} parts"
 
 
-def _write_rows(folder: Folder, key: bytes) -> Contents:
-    made_at, parts = timezone.now().isoformat(), count()
+def _write_rows(folder: Folder, stored: Apps) -> Contents:
+    key, made_at, parts = os.urandom(32), timezone.now().isoformat(), count()
     with snapshot():
-        state = Site.objects.get()
-        draft = Contents(FORMAT, made_at, str(state.identity), [], state.master_keys, "", 0)
-        for model in _models():
+        master_keys = site.setting("master_keys")
+        draft = Contents(
+            FORMAT, made_at, site.registry_id(), upgrades.applied(), master_keys, "", 0
+        )
+        for model in models_kept(stored):
             fields = [field.name for field in model._meta.concrete_fields]
             for rows in _pages(model):
                 plain = serializers.serialize("python", rows, fields=fields)
@@ -132,8 +137,8 @@ def _write_rows(folder: Folder, key: bytes) -> Contents:
                 packed, part = zlib.compress(json.dumps(plain, default=str).encode()), next(parts)
                 folder.write(f"rows/{part}", vault.seal(key, packed, draft.purpose(part)))
     total = next(parts)
-    wrapped = vault.wrap(key, _purpose(total), state.master_keys[0]).hex()
-    return replace(draft, migrations=_migrations(), wrapped_key=wrapped, parts=total)
+    wrapped = vault.wrap(key, _purpose(total), master_keys[0]).hex()
+    return replace(draft, wrapped_key=wrapped, parts=total)
 
 
 def _pages(model: type[Model]) -> Iterator[list[Model]]:
@@ -144,36 +149,21 @@ def _pages(model: type[Model]) -> Iterator[list[Model]]:
         rows = list(ordered.filter(pk__gt=rows[-1].pk)[:ROWS_AT_ONCE])
 
 
-def _read_rows(folder: Folder, key: bytes, contents: Contents) -> Iterator[list[Any]]:
-    for part in range(contents.parts):
-        try:
-            packed = vault.unseal(key, folder.read(f"rows/{part}"), contents.purpose(part))
-        except InvalidTag:
-            raise SetupError(f"The backup is damaged, in {folder}/rows/{part}.") from None
-        plain = json.loads(zlib.decompress(packed))
-        yield [row.object for row in serializers.deserialize("python", plain)]
+def _row(stored: Apps, written: dict[str, Any]) -> Model:
+    """Django's own deserializer knows only today's models."""
+    model = stored.get_model(written["model"])
+    values = {model._meta.pk.name: written["pk"], **written["fields"]}
+    fields = [field for field in model._meta.concrete_fields if field.name in values]
+    return model(**{field.attname: field.to_python(values[field.name]) for field in fields})
 
 
-def _files_named(folder: Folder, key: bytes, contents: Contents) -> Iterator[Blob]:
+def _files_named(pages: Iterable[list[Any]]) -> Iterator[Blob]:
     """A pending file belongs to work that will be done again, and an expired one to nobody."""
-    for rows in _read_rows(folder, key, contents):
-        for row in rows:
-            if isinstance(row, Blob) and not (row.pending or row.expired):
-                yield row
-
-
-def _copy(named: Iterable[Blob], source: Folder | Bucket, target: Folder | Bucket) -> list[str]:
-    """Returns the names of the files that are missing or do not decrypt."""
-    lost = []
-    for blob in named:
-        try:
-            sealed = source.read(blob.path)
-            blobs.decrypt(blob, sealed)
-        except (FileNotFoundError, InvalidTag, SetupError):
-            lost += [] if blob.expired else [blob.path]
-        else:
-            target.write(blob.path, sealed)
-    return lost
+    for row in chain.from_iterable(pages):
+        if row._meta.label == Blob._meta.label and not row.pending:
+            blob = Blob(id=row.id, wrapped_key=row.wrapped_key, expires_at=row.expires_at)
+            if not blob.expired:
+                yield blob
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -19,10 +20,21 @@ from registry.services.visibility import require_admin
 from registry.storage import files
 
 IDENTITY_FILE = "registry.txt"
+# 0.1.0 would run on tables that it does not know, but it refuses a storage with this second line.
+NOT_FOR_FIRST_RELEASE = "A later release has used this registry, so NullGuard 0.1.0 must not."
 
 
 def exists() -> bool:
     return Site._meta.db_table in connection.introspection.table_names() and Site.objects.exists()
+
+
+def setting(name: str) -> Any:
+    """It reads one column, so it also works on a registry that is not upgraded yet."""
+    return Site.objects.values_list(name, flat=True).get()
+
+
+def registry_id() -> str:
+    return str(setting("identity"))
 
 
 def require_no_files() -> None:
@@ -43,11 +55,11 @@ def create() -> None:
         wrapped_audit_secret=vault.wrap(os.urandom(32), vault.AUDIT_SECRET, key_id),
     )
     roll_certificate()
-    files().write(IDENTITY_FILE, str(site.identity).encode())
+    claim_storage(str(site.identity))
 
 
 def check_secrets() -> None:
-    for key_id in Site.objects.get().master_keys:
+    for key_id in setting("master_keys"):
         vault.master_key(key_id)
     serial_secret()
     trust()
@@ -55,22 +67,26 @@ def check_secrets() -> None:
 
 def check_storage() -> None:
     """With another registry's storage, or an unmounted disk, lookups would find nothing."""
-    if storage_owner() != str(Site.objects.get().identity):
+    if storage_owner() != registry_id():
         raise SetupError(
             f"{files()} is not this registry's storage: its {IDENTITY_FILE} is missing or names"
             " another. Every machine needs the same NULLGUARD_S3_BUCKET, or the same data folder."
         )
 
 
+def claim_storage(registry: str) -> None:
+    files().write(IDENTITY_FILE, f"{registry}\n{NOT_FOR_FIRST_RELEASE}\n".encode())
+
+
 def storage_owner() -> str | None:
     try:
-        return files().read(IDENTITY_FILE).decode(errors="replace")
+        return files().read(IDENTITY_FILE).decode(errors="replace").partition("\n")[0]
     except FileNotFoundError:
         return None
 
 
 def serial_secret() -> bytes:
-    return vault.unwrap(Site.objects.get().wrapped_serial_secret, vault.SERIAL_SECRET)
+    return vault.unwrap(setting("wrapped_serial_secret"), vault.SERIAL_SECRET)
 
 
 def next_revision() -> int:

@@ -74,9 +74,9 @@ class Release:
                 process.wait()
 
     def sql(self, statement):
-        with closing(sqlite3.connect(self.data / "registry.sqlite3", timeout=60)) as database:
-            with database:
-                return database.execute(statement).fetchall()
+        database = sqlite3.connect(self.data / "registry.sqlite3", timeout=60)
+        with closing(database), database:
+            return database.execute(statement).fetchall()
 
 
 def import_lasting_certificate(release):
