@@ -1,7 +1,7 @@
 """How assets, copies and jobs are written out."""
 
 from datetime import datetime
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema_field
 from rest_framework import serializers
@@ -9,7 +9,7 @@ from rest_framework import serializers
 from registry.api.base import link
 from registry.api.shapes import component
 from registry.models import Asset, Copy, Job
-from registry.services import answers, assets, downloads
+from registry.services import answers, assets, downloads, holdings
 from registry.services.answer_shapes import Answer, Manifest, Parent
 from registry.services.comparisons import AMPLIFICATION
 
@@ -82,9 +82,23 @@ class AssetDetailSerializer(AssetSerializer):
         return answers.parents_of(self.context["request"].user, asset)
 
 
+class MarkWarning(TypedDict):
+    code: Literal["second_copy"]
+    detail: str
+    recipients: list[str]
+
+
 class MarkResultSerializer(serializers.Serializer):
     asset = serializers.UUIDField()
     copies = CopySerializer(many=True, help_text="Empty once the asset is deleted.")
+    warnings = serializers.SerializerMethodField()
+
+    @extend_schema_field(component(MarkWarning)(many=True))
+    def get_warnings(self, result: dict[str, Any]) -> list[MarkWarning]:
+        if not (names := holdings.second_copies(result["copies"])):
+            return []
+        detail = f"{holdings.listed(names)} already had a copy of this picture, and got another."
+        return [{"code": "second_copy", "detail": detail, "recipients": names}]
 
 
 class ComparisonResultSerializer(serializers.Serializer):
@@ -135,8 +149,19 @@ class JobSerializer(JobSummarySerializer):
         if job.kind == Job.Kind.COMPARISON:
             return {"amplification": AMPLIFICATION}
         copies = assets.search_copies(self.context["request"].user, job=job.id).reverse()
-        result = {"asset": job.asset_id, "copies": copies}
+        result = {"asset": job.asset_id, "copies": list(copies)}
         return MarkResultSerializer(result, context=self.context).data
 
     def get_pictures(self, job: Job) -> dict[str, str]:
         return {name: link(self.context, "job-picture", job.id, name) for name in job.pictures}
+
+
+class MarkJobSerializer(JobSerializer):
+    existing = CopySerializer(
+        many=True, required=False, help_text="With `only_missing`: the copies that were there."
+    )
+
+    class Meta:
+        model = Job
+        fields = (*JobSerializer.Meta.fields, "existing")
+        read_only_fields = JobSerializer.Meta.fields

@@ -27,9 +27,22 @@ from registry.api.base import (
     preferred_wait,
     returns_file,
 )
-from registry.api.records import JobSerializer, JobSummarySerializer
+from registry.api.records import (
+    CopySerializer,
+    JobSerializer,
+    JobSummarySerializer,
+    MarkJobSerializer,
+)
 from registry.models import Job, Scope
-from registry.services import jobs, lookups, marking, recipients, reports
+from registry.services import (
+    jobs,
+    lookups,
+    marking,
+    missing_copies,
+    recipients,
+    reports,
+    spreadsheets,
+)
 from registry.services.blobs import File
 from registry.services.errors import Declined
 from watermark_engine.imaging.formats import OUTPUT_FORMATS
@@ -72,6 +85,13 @@ class CopiesSerializer(Input):
     )
     recipients_file = UploadField(required=False, help_text="A CSV file, or a name on each line.")
     recipients_column = optional_text("The heading or number of the column with the names.")
+    recipients_heading_row = serializers.IntegerField(
+        required=False, min_value=0, help_text="The line with the headings, or 0 if there is none."
+    )
+    recipients_encoding = serializers.ChoiceField(
+        spreadsheets.ENCODINGS, required=False, help_text="Of a file that is not Unicode."
+    )
+    second_copies = Flag("True by default. If false, 409 where a recipient already has a copy.")
     preset = serializers.ChoiceField(list(PRESETS), required=False)
     mode = serializers.ChoiceField(marking.MODES, required=False)
     format = serializers.ChoiceField(list(OUTPUT_FORMATS), required=False)
@@ -87,14 +107,20 @@ class MarkSerializer(CopiesSerializer):
     image = UploadField()
     keep_reference = Flag("True by default. If false, the downloads expire.")
     listed = Flag("Whether the public gets an answer for this asset. False by default.")
+    only_missing = Flag("Add to the asset that this file and these options made before, if any.")
 
 
 def split_request(request: Request, data: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The `Options` that the request sets, and the other arguments of a marking service."""
     options = {one.name: data.pop(one.name) for one in fields(marking.Options) if one.name in data}
-    names, column = data.pop("recipient", []), data.pop("recipients_column", "")
+    names = data.pop("recipient", [])
+    given = [option for option in recipients.ADVICE if f"recipients_{option}" in data]
+    layout = {option: data.pop(f"recipients_{option}") for option in given}
     if file := data.pop("recipients_file", None):
-        names += recipients.from_file(file.data, column)
+        try:
+            names += recipients.from_file(file.data, **layout)
+        except spreadsheets.Unclear as unclear:
+            raise recipients.advising(unclear, f"recipients_{unclear.option}") from None
     key = request.headers.get("Idempotency-Key", "")
     if len(key) > 255 or not key.isprintable():
         raise Declined("invalid", "An Idempotency-Key is at most 255 printable characters.")
@@ -113,14 +139,26 @@ class Marks(Resource):
     parser_classes = [MultiPartParser]
 
     @extend_schema(
-        request=MarkSerializer, responses=JOB_RESPONSES, parameters=[PREFER, IDEMPOTENCY_KEY]
+        request=MarkSerializer,
+        responses=dict.fromkeys(JOB_RESPONSES, MarkJobSerializer),
+        parameters=[PREFER, IDEMPOTENCY_KEY],
     )
     def create(self, request: Request) -> Response:
         """Register a picture, and make a marked, signed copy for each recipient."""
         options, arguments = split_request(request, MarkSerializer.read(request.data))
-        upload = arguments.pop("image")
-        job = marking.mark(self.user, upload, marking.Options(**options), **arguments)
-        return job_response(request, job)
+        asked = (self.user, arguments.pop("image"), marking.Options(**options))
+        if not arguments.pop("only_missing", False):
+            return job_response(request, marking.mark(*asked, **arguments))
+        try:
+            job, existing = missing_copies.mark(*asked, **arguments)
+        except missing_copies.StillMarking as busy:
+            # Waiting here spares the caller from sending the picture again each second.
+            if busy.job:
+                jobs.wait(busy.job, preferred_wait(request))
+            raise
+        response, context = job_response(request, job), {"request": request}
+        response.data["existing"] = CopySerializer(existing, many=True, context=context).data
+        return response
 
 
 class Lookups(Resource):

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import TextIOWrapper
-from itertools import chain, count
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -112,17 +112,31 @@ def _looks_like_picture(path: Path) -> bool:
 def save(path: Path, data: bytes) -> Path:
     """Write a whole file or none. If another file has the name, this one is numbered."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    numbered = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
     with SAVING, tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        names = chain([path], numbered)
-        free = next(name for name in names if not name.exists() or name.read_bytes() == data)
+        free = next(
+            name for name in _numbered(path) if not name.exists() or name.read_bytes() == data
+        )
         draft = Path(scratch, "draft")
         draft.write_bytes(data)
         return draft.replace(free)
 
 
+def saved(path: Path, sha256: str) -> Path | None:
+    """The file with this digest that `save` has put there, if any."""
+    taken = takewhile(Path.exists, _numbered(path))
+    return next((one for one in taken if digest(one.read_bytes()) == sha256), None)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    return chain([path], (path.with_stem(f"{path.stem} ({number})") for number in count(2)))
+
+
 class Batch:
-    """Runs `work` on each file. It is given the file, its bytes and a digest of the whole task."""
+    """Runs `work` on each file and its bytes. Its result may set the `status` to "skipped"."""
 
     def __init__(self, client: Client, out: Path | None, request: Json, again: bool) -> None:
         try:
@@ -141,7 +155,7 @@ class Batch:
     def run(
         self,
         sources: Sequence[Source],
-        work: Callable[[Source, bytes, str], Json],
+        work: Callable[[Source, bytes], Json],
         describe: Callable[[Json], str],
         jobs: int,
         as_json: bool,
@@ -176,19 +190,20 @@ class Batch:
             sys.exit(EXIT_FAILED if tally["failed"] else EXIT_REFUSED)
         return results
 
-    def _one(self, source: Source, work: Callable[[Source, bytes, str], Json]) -> Json:
+    def _one(self, source: Source, work: Callable[[Source, bytes], Json]) -> Json:
         try:
             if source.path.stat().st_size > MAX_BYTES:
                 limit = f"The file is over the limit of {MAX_BYTES // 10**6} MB."
                 raise ApiError("refused", "too_large", limit)
             data = source.path.read_bytes()
             named = json.dumps([self.request, str(source.folder / source.path.name)])
-            task = hashlib.sha256(named.encode() + hashlib.sha256(data).digest()).hexdigest()
+            task = digest(named.encode() + hashlib.sha256(data).digest())
             if (result := self._earlier(task)) is not None:
                 return {"path": str(source.path), "status": "skipped", **result}
-            result = work(source, data, task)
+            result = work(source, data)
+            status = result.pop("status", "done")
             self._note(task, result)
-            return {"path": str(source.path), "status": "done", **result}
+            return {"path": str(source.path), "status": status, **result}
         except ApiError as error:
             status, fault = error.status, {"code": error.code, "detail": str(error)}
         except OSError as error:

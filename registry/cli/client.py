@@ -49,13 +49,12 @@ class Client:
             detail = f"{response.url} answered {response.status_code}. Is it a NullGuard server?"
             raise ApiError("failed", "bad_answer", detail) from None
 
-    def run(
-        self, path: str, name: str, data: bytes, fields: Mapping[str, Any], **request: Any
-    ) -> Json:
+    def run(self, path: str, name: str, data: bytes, fields: Mapping[str, Any]) -> Json:
         """Send a picture, and return its job once that has succeeded."""
-        job = self.call("POST", path, files={"image": (name, data)}, data=fields, **request).json()
+        job = self.call("POST", path, files={"image": (name, data)}, data=fields).json()
         while job["status"] in ("queued", "running"):
-            job = self.call("GET", f"jobs/{job['id']}/").json()
+            # Only the first answer has a mark's `existing` copies.
+            job |= self.call("GET", f"jobs/{job['id']}/").json()
         if job["status"] != "succeeded":
             raise ApiError(job["status"], **job["error"])
         return job

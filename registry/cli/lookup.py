@@ -33,7 +33,7 @@ def lookup(
     """
     sources = batch.find(paths, out)
 
-    def work(source: batch.Source, data: bytes, task: str) -> Json:
+    def work(source: batch.Source, data: bytes) -> Json:
         name = text.one_line(source.path.name)
         job, files = client.run("lookups/", name, data, {}), []
         if out:

@@ -1,5 +1,6 @@
 from registry.models.assets import Asset, Copy, IndexEntry
 from registry.models.audit import AuditEvent, Checkpoint
+from registry.models.batches import BatchFile
 from registry.models.blobs import Blob
 from registry.models.jobs import Job, Tally, Worker
 from registry.models.people import ApiToken, Invitation, Key, Role, Scope, User
@@ -10,6 +11,7 @@ __all__ = [
     "ApiToken",
     "Asset",
     "AuditEvent",
+    "BatchFile",
     "Blob",
     "Certificate",
     "Checkpoint",

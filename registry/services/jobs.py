@@ -1,10 +1,12 @@
 """Jobs as their users see them: submitting, waiting and reading."""
 
 import hashlib
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any
+from urllib.parse import unquote
 from uuid import UUID
 
 from django.conf import settings
@@ -14,7 +16,7 @@ from django.utils import timezone
 
 from registry import logs, queue
 from registry.models import Blob, Job, User
-from registry.services import blobs, limits, text
+from registry.services import batches, blobs, limits, text
 from registry.services.blobs import File
 from registry.services.database import OUTAGES, writing
 from registry.services.errors import Conflict, NotFound, TooLarge, declining
@@ -27,33 +29,54 @@ LONGEST_WAIT_S = 60
 POLL_SHARE, QUICKEST_POLL_S, SLOWEST_POLL_S = 0.05, 0.008, 0.05
 # How long a job may sit beside an idle worker before its message is taken to be lost.
 RESEND_AFTER = timedelta(seconds=10)
+# How browsers and HTTP libraries write a quote mark or a line break in a form's file name.
+FORM_ESCAPES = re.compile("%22|%0D|%0A")
 
 
-def submit(job: Job, upload: File | None = None) -> Job:
-    """Record an unsaved job and nudge a worker. A repeated request returns its first job."""
+def unescaped(name: str) -> str:
+    return text.upload_name(FORM_ESCAPES.sub(lambda escape: unquote(escape[0]), name))
+
+
+def identify_upload(job: Job, upload: File) -> None:
+    job.name, job.sha256 = unescaped(upload.name), hashlib.sha256(upload.data).hexdigest()
+
+
+def submit(job: Job, upload: File | None = None, check: Callable[[], None] | None = None) -> Job:
+    """Record an unsaved job and nudge a worker. A repeated request returns its first job.
+
+    `check` may decline the job. What it has read stays true until the job is recorded.
+    """
     if upload is not None:
         _screen(upload.data)
-        job.name = text.upload_name(upload.name)
-        job.sha256 = hashlib.sha256(upload.data).hexdigest()
+        if not job.sha256:
+            identify_upload(job, upload)
     if job.idempotency_key:
         job.fingerprint = hashlib.sha256(f"{job.sha256} {job.fingerprint}".encode()).hexdigest()
     if earlier := _repeated(job):
         return earlier
-    limits.require_room(job)
+    _admit(job, check)
     job.request_id = logs.request_id()
-    job.upload = blobs.put(upload.data) if upload else None
+    if upload and not job.finished and not (job.asset and job.asset.original_id):
+        job.upload = blobs.put(upload.data)
     job.due_at = timezone.now() + RESEND_AFTER
     with writing():
         # Two requests with one key may both have come this far.
         if earlier := _repeated(job):
             blobs.discard([job.upload_id])
             return earlier
-        limits.require_room(job)
+        _admit(job, check)
         job.save(force_insert=True)
         blobs.keep([job.upload_id])
+        batches.arrived(job)
         # If the broker is down, the job is still accepted: the sweeper sends the message later.
         transaction.on_commit(lambda: nudge(job), robust=True)
     return job
+
+
+def _admit(job: Job, check: Callable[[], None] | None) -> None:
+    limits.require_room(job)
+    if check:
+        check()
 
 
 def _screen(data: bytes) -> None:

@@ -1,17 +1,20 @@
 """Requests for copies: of a new upload, or later ones of an asset."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
 from registry.credentials.manifests import Declarations
 from registry.models import Asset, Job, User
 from registry.queue import GPU_QUEUE, MARKS_QUEUE
-from registry.services import jobs, keys, modes, text
+from registry.services import batches, jobs, keys, modes, text
 from registry.services.blobs import File
 from registry.services.errors import Declined, Gone, declining
+from registry.services.holdings import Holdings
 from registry.services.recipients import tidy
 from registry.services.visibility import Sight, require
 from watermark_engine.imaging.formats import OUTPUT_FORMATS, Delivery
@@ -44,6 +47,19 @@ class Options:
 
 
 def mark(
+    actor: User, upload: File, options: Options, *, second_copies: bool = True, **asked: Any
+) -> Job:
+    """Register a picture, with one copy for each recipient, or one for nobody in particular.
+
+    Without `second_copies` it is declined if a recipient has a copy. `drafted` takes the rest.
+    """
+    with drafted(actor, upload, options, **asked) as (job, picture):
+        check = partial(picture.require_first_copies, job, actor.id)
+        return jobs.submit(job, upload, None if second_copies else check)
+
+
+@contextmanager
+def drafted(
     actor: User,
     upload: File,
     options: Options,
@@ -53,12 +69,15 @@ def mark(
     listed: bool = False,
     batch: UUID | None = None,
     idempotency_key: str = "",
-) -> Job:
-    """Register a picture, with one copy for each recipient, or one for nobody in particular."""
+) -> Iterator[tuple[Job, Holdings]]:
+    """An upload's job, for the block to submit, and the copies that its picture has so far."""
     job = Job(user=actor, batch=batch, idempotency_key=idempotency_key)
-    job.request = {"key": str(keys.for_marking(actor, key).id), "listed": listed}
-    _describe(job, options, recipients, str(key), listed)
-    return jobs.submit(job, upload)
+    jobs.identify_upload(job, upload)
+    with batches.noting_refusal(job):
+        chosen = keys.for_marking(actor, key)
+        job.request = {"key": str(chosen.id), "listed": listed}
+        _describe(job, options, recipients, str(key), listed)
+        yield job, Holdings(chosen.user_id, job.sha256)
 
 
 def mark_again(
@@ -68,6 +87,7 @@ def mark_again(
     *,
     key: UUID | str | None = None,
     recipients: Sequence[str] = (),
+    second_copies: bool = True,
     batch: UUID | None = None,
     idempotency_key: str = "",
 ) -> Job:
@@ -83,7 +103,8 @@ def mark_again(
     job.request = {"key": str(chosen.id)}
     options = Options(**{**asset.options, **(changes or {}), "keep_reference": True})
     _describe(job, options, recipients, str(key), str(asset.id))
-    return jobs.submit(job)
+    check = partial(Holdings.of(asset).require_first_copies, job, actor.id)
+    return jobs.submit(job, check=None if second_copies else check)
 
 
 def require_original(asset: Asset) -> None:

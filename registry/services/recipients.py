@@ -1,65 +1,36 @@
-"""Recipients' names, from a pasted list or from a CSV file as spreadsheets save it."""
+"""Recipients' names, from a typed list or from a table. What has two readings is declined."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+import unicodedata
+from collections.abc import Iterable
+from statistics import median_low
 
-from bs4 import UnicodeDammit
-
-from registry.services import text
+from registry.services import spreadsheets, text
 from registry.services.errors import Declined
+from registry.services.spreadsheets import Row, Unclear
 
-MOST_RECIPIENTS = 10_000
-LONGEST_NAME = 200
-LARGEST_FILE = 5_000_000
-DELIMITERS = ",;\t|"
+MOST_RECIPIENTS, LONGEST_NAME = 10_000, 200
 # How far down a heading row may stand, below titles and notes.
 HEADING_DEPTH = 12
-# Room for repeats, while a list that is far too long is declined before it is all read.
-MOST_ROWS = 2 * MOST_RECIPIENTS
 # The headings that name a recipient, best first. A pair's columns are joined.
-PLAIN_HEADINGS = (
+SURE_HEADINGS = (
     *("recipient", "recipients", "recipientname", "empfänger", "destinataire", "destinatario"),
     *("name surname", "name lastname", "vorname name", "prénom nom"),
     *("name", "names", "fullname", "displayname", "contactname", "nom", "nombre", "nome", "naam"),
-)
-HEADINGS = (
-    *PLAIN_HEADINGS,
     *("firstname lastname", "firstname surname", "givenname familyname", "vorname nachname"),
-    *("organisation", "organization", "company", "companyname", "client", "clientname"),
-    *("customer", "customername", "outlet", "publication", "agency", "contact"),
-    *("email", "emailaddress"),
+    *("organisation", "organization", "company", "companyname", "clientname", "customername"),
+    *("outlet", "publication"),
 )
-# The "sep=;" that Excel reads above a table, and the fences around text copied from a chat.
-NOT_ROWS = re.compile(r'\A"?sep=.?"?(?=[\r\n])|^```\w*\r?$', re.MULTILINE)
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-@dataclass(frozen=True)
-class Row:
-    line: int
-    cells: list[str]
-
-    @property
-    def breadth(self) -> tuple[int, int, int]:
-        return len(self.filled), len(self.cells), -self.line
-
-    @cached_property
-    def filled(self) -> list[str]:
-        return [cell for cell in map(text.one_line, self.cells) if cell]
-
-    @property
-    def headings(self) -> list[str]:
-        return [_heading(cell) for cell in self.cells]
-
-
-@dataclass(frozen=True)
-class Table:
-    delimiter: str
-    rows: list[Row]
+# Alone on a line, each of these is as likely to be what a recipient is called.
+ROLES = ("client", "customer", "agency", "contact")
+HEADINGS = (*SURE_HEADINGS, *ROLES, "email", "emailaddress")
+# A column from 1, several to join as in "2+1", or 0 for the whole line.
+NUMBERS = re.compile(r"0|[1-9][0-9]{0,3}(\+[1-9][0-9]{0,3}){0,9}")
+ADVICE = {
+    "column": "the heading or number of the column of names, or to 0 if each line is one name",
+    "heading_row": "the number of the line with the headings, or to 0 if there is none",
+    "encoding": "windows-1252, mac-roman or whichever it is, or save the list as CSV UTF-8",
+}
 
 
 def tidy(names: Iterable[str]) -> list[str]:
@@ -72,139 +43,136 @@ def tidy(names: Iterable[str]) -> list[str]:
     return distinct
 
 
-def from_pasted(pasted: str, column: str = "") -> list[str]:
-    """A name on each line, commas and all; or cells pasted from a spreadsheet."""
-    lines = [line for line in pasted.splitlines() if line.strip()]
+def identity(name: str) -> str:
+    """Equal for names that differ only in case, spacing or the shape of an apostrophe."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("’", "'").split())
+
+
+def from_typed(typed: str) -> list[str]:
+    """Every line is one name, commas and all."""
+    lines = [line.strip() for line in typed.splitlines() if line.strip()]
     if len(lines) == 1 and not lines[0].startswith('"') and re.search(r";|,.*,", lines[0]):
-        raise _unclear("Put each recipient on a line of its own, or put this one name in quotes.")
-    return _read(pasted, column, tabular="\t")
+        raise Unclear("Put each recipient on a line of its own, or put this one name in quotes.")
+    return tidy(re.sub(r'^"([^"]*)"$', r"\1", line) for line in lines)
 
 
-def from_file(data: bytes, column: str = "") -> list[str]:
-    """`column` is a heading or a number from 1, for a table in which it is not plain."""
-    if len(data) > LARGEST_FILE:
-        raise _unclear(f"The list of recipients is over {LARGEST_FILE // 10**6} MB.")
-    if data.startswith(WORKBOOKS):
-        raise _unclear("The list of recipients is a workbook. Save it as CSV.")
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if decoded is None or "\0" in decoded:
-        raise _unclear("The list of recipients is not readable as text. Save it as CSV UTF-8.")
-    if names := _read(decoded, column, tabular=DELIMITERS):
-        return names
-    raise _unclear("The list of recipients has no names in it.")
+def from_file(
+    data: bytes, column: str = "", heading_row: int | None = None, encoding: str | None = None
+) -> list[str]:
+    """`ADVICE` says what each option takes. One that is left out must be plain from the file."""
+    content = spreadsheets.decode(data, encoding)
+    if heading_row is None:
+        heading_row = find_heading_row(spreadsheets.rows(content), column)
+    rows = spreadsheets.rows(content, heading_row)
+    names = tidy(_names(rows, heading_row, find_columns(rows, heading_row, column)))
+    accented = [name for name in names if not name.isascii()]
+    if accented and not spreadsheets.is_unicode(data):
+        garbled = [n for n in accented if "\ufffd" in n or spreadsheets.GARBLED.search(n)]
+        sure = not garbled and spreadsheets.reads_best_as_windows(data)
+        if "\ufffd" in "".join(garbled) or not (encoding or sure):
+            doubt = f"“{(garbled or accented)[0]}” may be misread"
+            raise Unclear(f"The list does not say its encoding, so {doubt}.", "encoding")
+    return names
 
 
-def _read(content: str, column: str, tabular: str) -> list[str]:
-    """`tabular` holds the delimiters that make a table even of rows that have no heading."""
-    column = text.one_line(column)
-    number = int(column) if re.fullmatch("[1-9][0-9]{0,3}", column) else None
-    wanted = [_heading(column)] if column and not number else HEADINGS
-    tables = [_table(content, delimiter) for delimiter in DELIMITERS]
-    headed = [
-        (table, row)
-        for table in tables
-        for row in table.rows[:HEADING_DEPTH]
-        if _columns(row, wanted) and _may_be_heading(row, table)
-    ]
-    # A title such as "Recipients" is narrower than the true heading row below it.
-    table, heading = max(headed, key=lambda found: found[1].breadth, default=(None, None))
-    # With no heading, the delimiter is the one that makes most cells, or else leaves least text.
-    table = table or max(tables, key=lambda table: (_width(table), -sum(map(len, _lines(table)))))
-    table = _table(content, table.delimiter, strict=True)
-
-    if heading:
-        return tidy(_under(table, heading, [number - 1] if number else _columns(heading, wanted)))
-    if number:
-        return tidy(_cells(table.rows, [number - 1]))
-    if column:
-        raise _unclear(f"The list of recipients has no column headed “{column}”.")
-    if _width(table) > 1 and table.delimiter in tabular:
-        shown = " | ".join(table.rows[0].filled)[:200]
-        raise _unclear(
-            f"The list has several columns ({shown}), and it is not plain which holds the"
-            " recipients. Head that column “recipient”, or name it by its heading or number."
-        )
-    return tidy(_lines(table))
+def advising(unclear: Unclear, option: str) -> Declined:
+    """With what would settle it. The API and the command each spell the `option` their own way."""
+    advice = f" Set {option} to {ADVICE[unclear.option]}." if unclear.option else ""
+    return Declined(unclear.code, unclear.detail + advice)
 
 
-def _table(content: str, delimiter: str, strict: bool = False) -> Table:
-    # The lines stay, blank, so that line numbers hold.
-    content = NOT_ROWS.sub("", content)
-    reader = csv.reader(io.StringIO(content, newline=None), delimiter=delimiter, strict=strict)
-    rows, line = [], 1
-    try:
-        for cells in reader:
-            if any(cells):
-                rows.append(Row(line, cells))
-            if len(rows) > MOST_ROWS:
-                raise _unclear(
-                    f"The list is too long: the limit is {MOST_RECIPIENTS:,} recipients."
-                )
-            line = reader.line_num + 1
-    except csv.Error:
-        raise _unclear(f"Line {line} has a stray quote mark, or is far too long.") from None
-    return Table(delimiter, [row for row in rows if row.filled])
+def find_heading_row(rows: list[Row], column: str = "") -> int:
+    """The line that holds a known heading and has only titles above it."""
+    if not rows:
+        raise Unclear("The list has no names in it.")
+    # A title such as "Recipients" does not reach as far as the table below it.
+    reach = median_low(row.reach for row in rows)
+    top = [row for row in rows[:HEADING_DEPTH] if max(row.reach, len(row.filled) - 1) >= reach]
+    if column and not NUMBERS.fullmatch(column):
+        return next((row for row in top if _headed(row, [_key(column)])), rows[0]).line
+    found = [row for row in top if _headed(row, SURE_HEADINGS)]
+    # Further down a plain list, "Smith, Contact" is a name.
+    found = found or [row for row in (top if reach else top[:1]) if _headed(row, HEADINGS)]
+    # Lists that were joined end to end repeat their heading row.
+    heading = next((row for row in found if row.filled == found[-1].filled), rows[0])
+    if found and _key(heading.whole) not in ROLES and _under_titles(heading, rows):
+        return heading.line
+    # No heading is an e-mail address.
+    if all(re.search(r"\w@[\w-]+\.\w", row.whole) for row in rows):
+        return 0
+    doubt = f"Line {heading.line} of the list, “{heading.whole[:80]}”,"
+    raise Unclear(f"{doubt} may be a heading or a recipient.", "heading_row")
 
 
-def _may_be_heading(row: Row, table: Table) -> bool:
-    """Further down a plain list, "Agency" or "Smith, Contact" is a name."""
-    if row is table.rows[0] or _columns(row, PLAIN_HEADINGS):
+def _under_titles(heading: Row, rows: list[Row]) -> bool:
+    """A title is narrower than the heading row, or is one line that a blank one sets apart."""
+    at = rows.index(heading)
+    if all(len(title.filled) < len(heading.filled) for title in rows[:at]):
         return True
-    above = (other for other in table.rows if other.line < row.line)
-    return _width(table) > 1 and all(len(title.filled) < len(row.filled) for title in above)
+    gaps = [heading.line - rows[0].line, *(row.line - heading.line for row in rows[2:3])]
+    return at == len(rows[0].filled) == 1 and gaps[0] > gaps[-1]
 
 
-def _width(table: Table) -> int:
-    """How many cells the middle row has, in order of width."""
-    widths = sorted(len(row.filled) for row in table.rows)
-    return widths[(len(widths) - 1) // 2] if widths else 0
+def find_columns(rows: list[Row], heading_row: int, column: str = "") -> list[int]:
+    """Counted from 0. There are none where each whole line is a name."""
+    heading, body, width = _parts(rows, heading_row)
+    if NUMBERS.fullmatch(column):
+        columns = [int(number) - 1 for number in column.split("+") if number != "0"]
+    else:
+        columns = _headed(heading, [_key(column)] if column else HEADINGS) if heading else []
+        if heading and len({_key(heading.cells[at]) for at in columns}) < len(columns):
+            raise Unclear("Two columns of the list have the same heading.", "column")
+    if not columns and not column:
+        columns = [at for at in range(width) if any(_cell(row, at) for row in body)]
+        if len(columns) > 1:
+            shown = " | ".join((heading or body[0]).filled)[:200]
+            raise Unclear(f"The list has several columns ({shown}).", "column")
+    if (column not in ("", "0") and not columns) or any(at >= width for at in columns):
+        raise Unclear(f"The list has no column “{column}”.", "column")
+    return columns if width > 1 else []
 
 
-def _heading(cell: str) -> str:
-    return re.sub(r"[\W_]", "", text.one_line(cell).casefold())
+def _parts(rows: list[Row], heading_row: int) -> tuple[Row | None, list[Row], int]:
+    """The heading row, the rows under it, and how many columns they have."""
+    heading = next((row for row in rows if row.line == heading_row), None)
+    if heading_row and not heading:
+        raise Unclear(f"The list has nothing on line {heading_row}.", "heading_row")
+    body = [row for row in rows if row.line > heading_row]
+    if heading and _key(heading.whole) not in ROLES:
+        body = [row for row in body if row.filled != heading.filled]
+    if not body:
+        raise Unclear("The list has no names in it.")
+    return heading, body, median_low(len(row.cells) for row in ([heading] if heading else body))
 
 
-def _columns(row: Row, wanted: Iterable[str]) -> list[int]:
-    headings = row.headings
-    for names in map(str.split, wanted):
-        if names and set(names) <= set(headings):
-            return [headings.index(name) for name in names]
-    return []
-
-
-def _under(table: Table, heading: Row, columns: list[int]) -> Iterator[str]:
-    rows = [r for r in table.rows if r.line > heading.line and r.filled != heading.filled]
-    if len(heading.filled) == 1:
-        names = [row for row in rows if not _columns(row, PLAIN_HEADINGS)]
-        yield from _lines(Table(table.delimiter, names))
-        return
-    for row in rows:
-        if any(cell.strip() for cell in row.cells[len(heading.cells) :]):
-            raise _unclear(
-                f"Line {row.line} has more cells than the heading row."
-                f" Put a name that holds “{table.delimiter}” in quotes."
-            )
-    yield from _cells(rows, columns)
-
-
-def _cells(rows: list[Row], columns: list[int]) -> Iterator[str]:
+def _names(rows: list[Row], heading_row: int, columns: list[int]) -> list[str]:
+    _, body, width = _parts(rows, heading_row)
     seen: dict[str, Row] = {}
-    for row in rows:
-        name = text.one_line(" ".join(row.cells[at] for at in columns if at < len(row.cells)))
+    for row in body:
+        if columns and any(map(str.strip, row.cells[width:])):
+            advice = f"Put a name that holds “{row.delimiter}” in quotes."
+            raise Unclear(f"Line {row.line} has more cells than the list has columns. {advice}")
+        name = " ".join(_cell(row, at) for at in columns).strip() if columns else row.whole
         if not name:
-            raise _unclear(f"Line {row.line} has no recipient. Give it one, or remove it.")
+            raise Unclear(f"Line {row.line} has no recipient. Give it one, or remove it.")
         if (first := seen.setdefault(name, row)).filled != row.filled:
-            raise _unclear(
+            raise Unclear(
                 f"Lines {first.line} and {row.line} both name “{name[:50]}”."
                 " Tell them apart, so that each gets a copy of their own, or remove one."
             )
-        yield name
+    return list(seen)
 
 
-def _lines(table: Table) -> Iterator[str]:
-    """Each row as one name, since a name that was typed by hand may hold the delimiter."""
-    return (table.delimiter.join(filter(str.strip, row.cells)) for row in table.rows)
+def _headed(row: Row, wanted: Iterable[str]) -> list[int]:
+    """The columns that hold the first of the wanted headings that the row has."""
+    keys = [_key(cell) for cell in row.cells]
+    pair = next((pair for pair in map(str.split, wanted) if set(pair) <= set(keys)), [])
+    return [at for heading in pair for at, key in enumerate(keys) if key == heading]
 
 
-def _unclear(detail: str) -> Declined:
-    return Declined("bad_recipients", detail)
+def _cell(row: Row, column: int) -> str:
+    return text.one_line(row.cells[column]) if column < len(row.cells) else ""
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", text.one_line(heading).casefold())

@@ -65,12 +65,14 @@ def unzipped(data):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def drop(page, *paths):
+def drop(page, *paths, on=None):
     """Drag files or folders in from the desktop."""
+    box = on.bounding_box() if on else {"x": 290, "y": 290}
+    place = {"x": box["x"] + 10, "y": box["y"] + 10}
     session = page.context.new_cdp_session(page)
     data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
     for step in ("dragEnter", "dragOver", "drop"):
-        session.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": data})
+        session.send("Input.dispatchDragEvent", {"type": step, **place, "data": data})
 
 
 def paste(page, png):

@@ -1,4 +1,4 @@
-"""Lists of recipients, as people paste them and as spreadsheets save them."""
+"""Lists of recipients, as people type them and as spreadsheets save them."""
 
 import csv
 import io
@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from registry.services import text
 from registry.services.errors import Declined
-from registry.services.recipients import from_file, from_pasted
+from registry.services.recipients import from_file, from_typed
+from registry.services.spreadsheets import Unclear
+from tests.registry.support import finish, result_of
 
 NAMES = ["Acme, Inc.", "Müller & Söhne", 'The "Daily" Post']
 TABLE = 'Email,Name\na@example.com,"Acme, Inc."\nm@example.com,Müller & Söhne\n'
@@ -37,9 +39,11 @@ quick = settings(max_examples=150, derandomize=True, deadline=None)
         SEMICOLONS.encode(),
         f"sep=;\r\n{SEMICOLONS}".encode("utf-8-sig"),
         SEMICOLONS.replace(";", "\t").encode("utf-16"),
-        "\n".join(NAMES).encode(),
+        "\n".join(["Press list", "", "Name", *NAMES]).encode(),
+        f"Press list\nMarch\n{TABLE}".encode(),
+        ',Name\n0,"Acme, Inc."\n1,Müller & Söhne\n2,The "Daily" Post'.encode(),
         "\n".join(["Recipient", *NAMES]).encode(),
-        '"Acme, Inc.",,\nMüller & Söhne,,\n"The ""Daily"" Post",,'.encode(),
+        'Name,,\n"Acme, Inc.",,\nMüller & Söhne,,\n"The ""Daily"" Post",,'.encode(),
     ],
 )
 def test_every_way_of_saving_gives_the_same_names(data):
@@ -51,10 +55,15 @@ def test_every_way_of_saving_gives_the_same_names(data):
     [
         ("Name,Outlet\nA,Post\nB,Times", "outlet", ["Post", "Times"]),
         ("Name,Outlet\nA,Post\nB,Times", "2", ["Post", "Times"]),
-        ("A,Post\nB,Times", "2", ["Post", "Times"]),
+        ("Journalist\nAnna\nBob", "Journalist", ["Anna", "Bob"]),
+        ("Journalist\nJournalist,City\nAnna,York\nBob,Hull", "Journalist", ["Anna", "Bob"]),
         ("Last name,First name\nDesk,Night\nDesk,Day", "", ["Night Desk", "Day Desk"]),
-        ("Acme\nGlobex\nAgency\nInitech", "", ["Acme", "Globex", "Agency", "Initech"]),
-        ("Acme\nSmith, Contact\nGlobex", "", ["Acme", "Smith, Contact", "Globex"]),
+        ("Name\nClient\nAgency\nPrinter", "", ["Client", "Agency", "Printer"]),
+        ("Name\nSmith, Anna\nJones, Bob", "", ["Smith, Anna", "Jones, Bob"]),
+        ("Name,Kind\nAcme,Client\nGlobex,Agency", "", ["Acme", "Globex"]),
+        ("Client,City\nAcme,York\nGlobex,Hull", "", ["Acme", "Globex"]),
+        ("Company\nAcme\nGlobex", "", ["Acme", "Globex"]),
+        ("a@example.com\nb@example.com", "", ["a@example.com", "b@example.com"]),
         ("Name,Surname\nNight,Desk", "", ["Night Desk"]),
         ("Recipients\n\nName\nAcme", "", ["Acme"]),
         ("Press list\nOutlet,City\nPost,Leeds\nTimes,York", "", ["Post", "Times"]),
@@ -66,9 +75,120 @@ def test_the_right_column_is_read(content, column, names):
 
 
 @pytest.mark.parametrize(
+    ("content", "heading_row", "column", "names"),
+    [
+        ("Journalist\nAnna\nBob", 1, "", ["Anna", "Bob"]),
+        ("Acme\nGlobex", 0, "", ["Acme", "Globex"]),
+        ("Client\nAgency", 0, "", ["Client", "Agency"]),
+        ("Client\nPrinter", 0, "", ["Client", "Printer"]),
+        ("Acme\nName\nAnna", 0, "", ["Acme", "Name", "Anna"]),
+        ("Acme\nSmith, Contact\nGlobex", 0, "", ["Acme", "Smith, Contact", "Globex"]),
+        ("Acme\n\nName\n\nAnna", 3, "", ["Anna"]),
+        ("Recipients\nCompany\nAcme", 2, "", ["Acme"]),
+        ("Client,York\nAgency,Hull", 0, "1", ["Client", "Agency"]),
+        ("Recipients\nWho,Town\nAnna,York", 2, "1", ["Anna"]),
+        ("Company:,Acme\n\nName,Town\nAnna,York", 3, "", ["Anna"]),
+        ("Acme, Inc.\nGlobex, Ltd", 0, "0", ["Acme, Inc.", "Globex, Ltd"]),
+        ("Smith, A;Post\nJones, B;Times", 0, "1", ["Smith, A", "Jones, B"]),
+        ("Family,Given\nJones,Anna", 1, "2+1", ["Anna Jones"]),
+    ],
+)
+def test_a_line_that_may_be_a_heading_or_a_name_is_not_guessed_at(
+    content, heading_row, column, names
+):
+    with pytest.raises(Unclear) as declined:
+        from_file(content.encode(), column)
+
+    assert declined.value.option == "heading_row"
+    assert from_file(content.encode(), column, heading_row) == names
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"column": "1"}, "“Who,Town”, may be a heading or a recipient"),
+        ({"heading_row": 1}, r"several columns \(Who \| Town\)"),
+        ({"heading_row": 1, "column": "3"}, "no column “3”"),
+        ({"column": "Outlet"}, "no column “Outlet”"),
+        ({"heading_row": 9}, "nothing on line 9"),
+    ],
+)
+def test_options_that_do_not_settle_it_are_declined(options, cause):
+    with pytest.raises(Unclear, match=cause):
+        from_file(b"Who,Town\nAnna,York", **options)
+
+
+WESTERN = [
+    *("José", "Léa", "Zoë", "Müller", "MÜLLER", "Björn", "Søren", "Åsa", "Straße", "São Paulo"),
+    *("Muñoz", "Martín", "Óscar", "Émile", "François", "Håkan", "Österreich", "O’Brien"),
+    *("Acme – Desk", "The “Daily” Post", "Acme®", "Hélène", "Ángel", "Rémi", "Mäkelä"),
+]
+
+
+@pytest.mark.parametrize("name", WESTERN)
+def test_excels_two_encodings_are_never_mistaken_for_each_other(name):
+    content = f"Name;Town\r\n{name};York\r\n"
+    assert from_file(content.encode("cp1252")) == [name]
+
+    with pytest.raises(Unclear) as declined:
+        from_file(content.encode("mac-roman"))
+
+    assert declined.value.option == "encoding"
+    assert from_file(content.encode("mac-roman"), encoding="mac-roman") == [name]
+    assert from_file(content.encode(), encoding="mac-roman") == [name]
+
+
+@quick
+@given(
+    st.lists(st.sampled_from([*WESTERN, "Luís", "Cœur", "Macy’s", "Anna"]), min_size=1, unique=True)
+)
+def test_a_list_from_a_mac_is_read_rightly_or_not_at_all(names):
+    data = "\r".join(["Name", *names]).encode("mac-roman")
+
+    if names == ["Anna"]:
+        assert from_file(data) == names
+    else:
+        with pytest.raises(Unclear, match="encoding"):
+            from_file(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Иван", "windows-1251"), ("Łukasz", "windows-1250")]
+)
+def test_another_alphabet_needs_its_encoding(name, encoding):
+    data = f"Name\n{name}".encode(encoding)
+
+    with pytest.raises(Unclear, match="encoding"):
+        from_file(data)
+    assert from_file(data, encoding=encoding) == [name]
+
+
+def test_the_encoding_of_other_columns_does_not_matter():
+    assert from_file("Name,Town\nAnna,Köln".encode("mac-roman")) == ["Anna"]
+
+
+def test_the_api_names_the_option_that_settles_a_list(member, new_picture):
+    files = {
+        "image": new_picture(128, 128),
+        "recipients_file": "Journalist,Town\rJosé,York".encode("mac-roman"),
+    }
+    settled = {}
+
+    for option, value in (("heading_row", 1), ("column", 1), ("encoding", "mac-roman")):
+        declined = member.api.post("marks/", files=files, data=settled)
+        assert (declined.status_code, declined.json()["code"]) == (400, "bad_recipients")
+        assert f"Set recipients_{option} to" in declined.json()["detail"]
+        settled[f"recipients_{option}"] = value
+    result = result_of(finish(member.api, member.api.post("marks/", files=files, data=settled)))
+
+    assert [copy["recipient"] for copy in result["copies"]] == ["José"]
+
+
+@pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"A,Post\nB,Times", "several columns"),
+        (b"Name,Name\nAnna,Post", "same heading"),
+        (b"Anna,a@example.com\nBob,b@example.com", "several columns"),
         (b"Name,Email\nAcme, Inc.,a@example.com", "Line 2 has more cells"),
         (b"Name,Email\nAcme,a\n,b", "Line 3 has no recipient"),
         (b"Name,Email\nDesk,a\nDesk,b", "Lines 2 and 3"),
@@ -85,15 +205,17 @@ def test_an_unclear_file_is_declined_with_the_cause(data, cause):
         from_file(data)
 
 
-def test_pasted_lines_are_whole_names():
-    assert from_pasted(" Acme, Inc. \r\n\r\nGlobex, Ltd\nAcme, Inc.") == [
+def test_every_typed_line_is_a_name():
+    assert from_typed(" Acme, Inc. \r\n\r\nGlobex, Ltd\nAcme, Inc.") == [
         "Acme, Inc.",
         "Globex, Ltd",
     ]
-    assert from_pasted("Name\tEmail\nAcme\ta@example.com") == ["Acme"]
-    assert from_pasted("") == []
+    assert from_typed("Client\nAgency\nPrinter") == ["Client", "Agency", "Printer"]
+    assert from_typed("Acme\nGlobex\nName\nAnna") == ["Acme", "Globex", "Name", "Anna"]
+    assert from_typed('"Smith, Jones, and Sons"') == ["Smith, Jones, and Sons"]
+    assert from_typed("") == []
     with pytest.raises(Declined, match="line of its own"):
-        from_pasted("Acme, Globex, Initech")
+        from_typed("Acme, Globex, Initech")
 
 
 @quick
@@ -112,7 +234,12 @@ def test_any_names_survive_a_spreadsheet(names, delimiter, encoding):
 
 
 @quick
-@given(st.binary() | st.text('",;\t\r\n name').map(str.encode), st.text(max_size=3))
-def test_any_bytes_give_names_or_a_reason(data, column):
+@given(
+    st.binary() | st.text('",;\t\r\n name').map(str.encode),
+    st.text(max_size=3) | st.text("012+", max_size=3),
+    st.none() | st.integers(0, 3),
+)
+def test_any_bytes_give_names_or_a_reason(data, column, heading_row):
     with suppress(Declined):
-        assert all(name == text.one_line(name) != "" for name in from_file(data, column))
+        names = from_file(data, column, heading_row)
+        assert names and all(name == text.one_line(name) != "" for name in names)

@@ -1,7 +1,10 @@
 // Files from the file dialog, or dropped or pasted anywhere on the page.
 
-/** Calls `take` with the files. There are none if what was dropped or pasted was not a file. */
-export function onFiles(input, take) {
+/**
+ * Calls `take` with the files. There are none if what was dropped or pasted was not a file.
+ * `isOthers(file, event)` picks out those that another part of the page takes.
+ */
+export function onFiles(input, take, isOthers = () => false) {
   const dragging = (on) => document.body.classList.toggle("dragging", on);
   // Text that is dropped or pasted into a field is the field's.
   const isTyping = (event, data) =>
@@ -15,7 +18,8 @@ export function onFiles(input, take) {
   // Files may have been chosen before this script arrived. After Back, they were sent already.
   if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward") takeChosen();
   addEventListener("paste", (event) => {
-    if (!isTyping(event, event.clipboardData)) take([...event.clipboardData.files]);
+    if (isTyping(event, event.clipboardData)) return;
+    take([...event.clipboardData.files].filter((file) => !isOthers(file, event)));
   });
   addEventListener("dragover", (event) => {
     if (isForeign(event, event.dataTransfer)) return dragging(false);
@@ -27,7 +31,7 @@ export function onFiles(input, take) {
     dragging(false);
     if (isForeign(event, event.dataTransfer)) return;
     event.preventDefault();
-    const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
+    const items = [...event.dataTransfer.items].filter((item) => item.kind === "file" && !isOthers(item.getAsFile(), event));
     const found = items.map((item) => {
       const entry = item.webkitGetAsEntry();
       return entry?.isDirectory ? filesIn(entry) : item.getAsFile();

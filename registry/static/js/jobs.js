@@ -5,9 +5,10 @@ const SIGNED_OUT = "You are signed out. Sign in again in another tab, then try a
 
 /** `final` means that sending the same file again would end the same way. */
 export class Failure extends Error {
-  constructor(message, final = false) {
+  constructor(message, final = false, code = "") {
     super(message);
     this.final = final;
+    this.code = code;
   }
 }
 
@@ -31,7 +32,19 @@ function failure({ status, response }) {
   if (status === 401 || status === 403) return new Failure(SIGNED_OUT);
   if (status === 0) return new Failure("The file could not be sent. Check your connection.");
   const fallback = status === 413 ? "The file is too large for this server." : `The server answered with error ${status}.`;
-  return new Failure(response?.detail ?? fallback, status < 500 && status !== 429);
+  return new Failure(response?.detail ?? fallback, status < 500 && status !== 429, response?.code);
+}
+
+// From the cookie, since signing in again replaces the token that the page was given.
+export const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1] ?? "";
+
+/** Tells the registry which files a batch is to hold, and resolves to an idempotency key for each. */
+export async function announce(url, files) {
+  const body = JSON.stringify(files.map(({ name, size }) => [name, size]));
+  const sent = await fetch(url, { method: "POST", body, headers: { "X-CSRFToken": csrfToken() } }).catch(() => null);
+  const response = await sent?.json().catch(() => null);
+  if (response?.keys) return response.keys;
+  throw failure({ status: sent?.redirected ? 401 : (sent?.status ?? 0), response });
 }
 
 /** Resolves to the job. XMLHttpRequest, unlike fetch, reports an upload's progress. */
@@ -40,8 +53,7 @@ export function send(url, body, idempotencyKey, onProgress) {
     const request = new XMLHttpRequest();
     request.open("POST", url);
     request.responseType = "json";
-    // From the cookie, since signing in again replaces the token that the page was given.
-    request.setRequestHeader("X-CSRFToken", document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1] ?? "");
+    request.setRequestHeader("X-CSRFToken", csrfToken());
     request.setRequestHeader("Idempotency-Key", idempotencyKey);
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onloadend = () => (request.response?.id ? resolve(request.response) : reject(failure(request)));
@@ -56,7 +68,7 @@ export async function finish(job, onProgress) {
   while (job.status === "queued" || job.status === "running") {
     onProgress(job);
     const response = await fetch(path, { headers: { Prefer: "wait=1" } }).catch(() => null);
-    if (response?.status >= 400 && response.status < 500) throw failure(response);
+    if (response?.status >= 400 && response.status < 500 && response.status !== 429) throw failure(response);
     const fresh = response?.ok && (await response.json().catch(() => null));
     if (fresh) job = fresh;
     else await new Promise((resolve) => setTimeout(resolve, (pause = Math.min(pause * 2, LONGEST_PAUSE_MS))));

@@ -1,7 +1,8 @@
 // The marking page: gathers pictures, sends each on its own, and ends in a zip.
 
 import { onFiles } from "./choosing.js";
-import { FIELDS, readRecipients } from "./recipients.js";
+import { announce } from "./jobs.js";
+import { isList, readRecipients, showRecipients } from "./recipients.js";
 import { Upload } from "./upload.js";
 import { count } from "./words.js";
 
@@ -9,17 +10,19 @@ const byId = (id) => document.getElementById(id);
 const form = byId("marking");
 const input = byId("pictures");
 const uploads = new Set();
-let fields = null;
+// From when Mark is pressed, the pictures are fixed.
+let started = false;
 
 const inState = (...states) => [...uploads].filter(({ state }) => states.includes(state));
 
 function add(files) {
-  if (fields) return;
+  if (started) return;
   for (const file of files) {
     const upload = new Upload(file, showProgress);
     uploads.add(upload);
     byId("uploads").append(upload.row);
     upload.part("remove").addEventListener("click", () => {
+      if (started) return;
       const neighbour = upload.row.nextElementSibling ?? upload.row.previousElementSibling;
       (neighbour?.querySelector("button") ?? input).focus();
       uploads.delete(upload);
@@ -33,16 +36,28 @@ function add(files) {
 
 function showChosen() {
   byId("queue").hidden = uploads.size === 0;
-  byId("no-pictures").hidden = true;
+  object("");
   byId("choose").textContent = uploads.size ? "Add more pictures" : "Choose pictures";
   byId("headline").textContent = `${count(uploads.size, "picture")} chosen`;
-  byId("start").textContent = uploads.size ? `Mark ${count(uploads.size, "picture")}` : "Mark pictures";
+  byId("begin").textContent = uploads.size ? `Mark ${count(uploads.size, "picture")}` : "Mark pictures";
+}
+
+function object(reason) {
+  byId("objection").hidden = !reason;
+  byId("objection").querySelector("p").textContent = reason;
+}
+
+function advice() {
+  if (inState("chosen", "sending").length) return "Keep this page open until all are uploaded.";
+  const failed = inState("failed").length;
+  if (failed) return `${count(failed, "picture needs", "pictures need")} another try, so keep this page open.`;
+  if (inState("refused", "held").length) return "Some will not be marked. The rest are uploaded, so you may leave this page.";
+  return "All are uploaded, so you may leave this page.";
 }
 
 function showProgress() {
   const marked = inState("marked");
-  const troubled = inState("refused", "failed");
-  const unsent = inState("chosen", "sending").length;
+  const troubled = inState("refused", "failed", "held");
   const ended = marked.length + troubled.length;
   const over = ended === uploads.size;
   const copies = marked.reduce((sum, upload) => sum + upload.copies, 0);
@@ -50,20 +65,17 @@ function showProgress() {
   // The headline is read aloud, so it changes only at the start and the end.
   const headline = over ? `${marked.length} of ${count(uploads.size, "picture")} marked` : `Marking ${count(uploads.size, "picture")}`;
   if (byId("headline").textContent !== headline) byId("headline").textContent = headline;
-  const advice = unsent ? "Keep this page open until all are uploaded." : "All are uploaded, so you may leave this page.";
   const outcome = [
     copies ? `${count(copies, "copy is", "copies are")} ready.` : "",
-    troubled.length ? `${count(troubled.length, "picture was", "pictures were")} not marked: see why below.` : "",
+    troubled.length ? `${count(troubled.length, "picture")} met a problem: see below.` : "",
   ];
-  byId("detail").textContent = over ? outcome.join(" ") : `${ended} done. ${advice}`;
+  byId("detail").textContent = over ? outcome.join(" ") : `${marked.length} marked. ${advice()}`;
   Object.assign(byId("overall"), { hidden: over, max: uploads.size, value: ended });
   byId("zip").hidden = !over || copies === 0;
-  byId("retry").hidden = !over || inState("failed").length === 0;
+  byId("retry").hidden = inState("failed").length === 0;
+  byId("repeat").hidden = inState("held").length === 0;
   byId("again").hidden = !over;
   if (over) byId("uploads").prepend(...troubled.map(({ row }) => row));
-  // Once the server knows the batch, reloading shows it rather than an empty form.
-  const known = inState("sent", "marked").length > 0;
-  if (known && location.pathname !== form.dataset.batchUrl) history.replaceState(null, "", form.dataset.batchUrl);
 }
 
 /** Leaves only the choices that go together. */
@@ -77,27 +89,37 @@ function fitOptions() {
 }
 
 function apiFields(recipients) {
-  const chosen = new FormData();
-  for (const [name, value] of new FormData(form)) {
-    if (value && ![...FIELDS, "csrfmiddlewaretoken"].includes(name)) chosen.set(name, value);
-  }
-  chosen.set("keep_reference", form.elements.keep_reference.checked);
-  for (const name of recipients) chosen.append("recipient", name);
-  return chosen;
+  const isSent = ([name, value]) => value && !name.startsWith("recipients") && name !== "csrfmiddlewaretoken";
+  return {
+    ...Object.fromEntries([...new FormData(form)].filter(isSent)),
+    keep_reference: form.elements.keep_reference.checked,
+    second_copies: form.elements.second_copies?.checked ?? false,
+    recipient: recipients,
+  };
 }
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const recipients = await readRecipients();
-  if (fields) return;
-  if (!recipients) return form.elements.recipients.focus();
+  if (started) return;
+  if (!recipients) return showRecipients();
   if (uploads.size === 0) {
-    byId("no-pictures").hidden = false;
+    object("Choose at least one picture first.");
     return input.focus();
   }
-  fields = apiFields(recipients);
+  const fields = apiFields(recipients);
+  started = true;
+  try {
+    const keys = await announce(form.dataset.batchUrl, [...uploads].map(({ file }) => file));
+    [...uploads].forEach((upload, place) => (upload.key = keys[place]));
+  } catch (error) {
+    started = false;
+    return object(`Nothing was marked. ${error.message}`);
+  }
+  // Reloading now shows the batch rather than an empty form.
+  history.replaceState(null, "", form.dataset.batchUrl);
   form.classList.add("started");
-  byId("options").hidden = byId("chooser").hidden = byId("clear").hidden = true;
+  for (const id of ["options", "starting", "chooser", "clear"]) byId(id).hidden = true;
   byId("headline").focus();
   scrollTo(0, 0);
   for (const upload of uploads) upload.mark(fields);
@@ -105,10 +127,16 @@ form.addEventListener("submit", async (event) => {
 
 byId("retry").addEventListener("click", () => {
   byId("headline").focus();
-  for (const upload of inState("failed")) upload.mark(fields);
+  for (const upload of inState("failed")) upload.mark();
+});
+
+byId("repeat").addEventListener("click", () => {
+  byId("headline").focus();
+  for (const upload of inState("held")) upload.mark({ second_copies: true });
 });
 
 byId("clear").addEventListener("click", () => {
+  if (started) return;
   uploads.clear();
   byId("uploads").replaceChildren();
   showChosen();
@@ -118,5 +146,5 @@ byId("clear").addEventListener("click", () => {
 addEventListener("beforeunload", (event) => inState("sending").length && event.preventDefault());
 form.addEventListener("change", fitOptions);
 fitOptions();
-onFiles(input, add);
-byId("start").disabled = false;
+onFiles(input, add, isList);
+byId("begin").disabled = false;

@@ -9,14 +9,19 @@ const watching = lanes(2);
 
 const form = document.getElementById("marking");
 const template = document.getElementById("upload-row");
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+const BADGES = { refused: "Refused", failed: "Failed", held: "Not marked again" };
+const ONLY_THE_OTHERS = "To add only new recipients, use “Make more copies” on its page in the library.";
 
 export class Upload {
-  /** chosen, sending, sent, then marked, refused (for good) or failed (worth another try). */
+  /**
+   * chosen, sending, sent, then marked, refused (for good), failed (worth another try) or held
+   * (a recipient already has a copy).
+   */
   state = "chosen";
   copies = 0;
   // A retry keeps its key, so a picture whose answer was lost on the way is not marked twice.
-  #key = newKey();
+  key = null;
+  #fields = {};
 
   constructor(file, onChange) {
     this.file = file;
@@ -31,32 +36,36 @@ export class Upload {
     return this.row.querySelector(`[data-part=${name}]`);
   }
 
-  /** Never rejects: whatever goes wrong is shown in the row, and stops no other picture. */
-  async mark(fields) {
+  /**
+   * `fields` add to those of any earlier try.
+   * Never rejects: whatever goes wrong is shown in the row, and stops no other picture.
+   */
+  async mark(fields = {}) {
+    Object.assign(this.#fields, fields);
     this.part("remove").hidden = true;
     this.#show("sending", "Waiting to upload");
     try {
       const excess = tooLarge(this.file, Number(form.dataset.maxBytes));
       if (excess) throw new Failure(excess, true);
-      const sent = await sending(() => this.#send(fields));
+      const sent = await sending(() => this.#send());
       this.#show("sent", "Waiting to be marked");
       const job = await watching(() => finish(sent, (now) => this.#showJob(now)));
-      if (job.error) {
-        this.#key = newKey();
-        throw new Failure(job.error.detail, job.status === "refused");
-      }
-      this.#showResult(job.result, fields.get("keep_reference") === "true");
+      if (job.error) throw new Failure(job.error.detail, job.status === "refused");
+      this.#showResult(job.result, this.#fields.keep_reference);
     } catch (error) {
-      this.#show(error.final ? "refused" : "failed", error.message);
+      if (error.code === "second_copy") this.#show("held", `${error.message} ${ONLY_THE_OTHERS}`);
+      else this.#show(error.final ? "refused" : "failed", error.message);
     }
   }
 
-  #send(fields) {
+  #send() {
     const body = new FormData();
-    for (const [name, value] of fields) body.append(name, value);
+    for (const [name, values] of Object.entries(this.#fields)) {
+      for (const value of [values].flat()) body.append(name, value);
+    }
     body.set("image", this.file);
     this.#show("sending", "Uploading", 0);
-    return send(form.action, body, this.#key, (share) => this.#show("sending", "Uploading", share));
+    return send(form.action, body, this.key, (share) => this.#show("sending", "Uploading", share));
   }
 
   #showJob({ status, steps, steps_done: done }) {
@@ -64,7 +73,7 @@ export class Upload {
     this.#show("sent", steps > 1 ? `Marking copy ${Math.min(done + 1, steps)} of ${steps}` : "Marking", done / steps);
   }
 
-  #showResult({ asset, copies }, hasThumbnail) {
+  #showResult({ asset, copies, warnings }, hasThumbnail) {
     const address = (pattern) => pattern.replace(form.dataset.anyId, asset);
     const download = this.part("download");
     this.copies = copies.length;
@@ -77,16 +86,17 @@ export class Upload {
       this.part("thumb").replaceChildren(picture);
     }
     const dropped = copies[0]?.dropped.length ? ` Left out: ${copies[0].dropped.join(", ")}.` : "";
-    this.#show("marked", `${count(copies.length, "copy", "copies")} marked and signed.${dropped}`);
+    const said = [`${count(copies.length, "copy", "copies")} marked and signed.${dropped}`, ...warnings.map(({ detail }) => detail)];
+    this.#show("marked", said.join(" "));
   }
 
   #show(state, note, share = null) {
-    const troubled = state === "refused" || state === "failed";
+    const troubled = state in BADGES;
     const progress = this.part("progress");
     this.part("note").textContent = note;
     this.part("note").classList.toggle("problem", troubled);
     this.part("trouble").hidden = !troubled;
-    this.part("trouble").textContent = state === "refused" ? "Refused" : "Failed";
+    this.part("trouble").textContent = BADGES[state] ?? "";
     progress.hidden = share === null;
     progress.value = share ?? 0;
     if (state === this.state) return;

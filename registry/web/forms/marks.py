@@ -1,16 +1,18 @@
 """Forms that ask for copies."""
 
+import json
 from datetime import timedelta
 from typing import Any
+from uuid import UUID, uuid4, uuid5
 
 from django import forms
 from django.conf import settings
 
-from registry.models import Key
-from registry.services import modes, recipients
+from registry.models import Key, User
+from registry.services import modes
 from registry.services.marking import LONGEST_DECLARATION
-from registry.web.base import shown_on
 from registry.web.forms.fields import cards, menu, text, tick
+from registry.web.forms.recipients import RecipientsForm
 from registry.web.tags import short
 from watermark_engine.imaging.formats import FORMATS, OUTPUT_FORMATS
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS
@@ -28,34 +30,6 @@ DIFFUSION_HELP = {
 }
 
 
-class RecipientsForm(forms.Form):
-    recipients = forms.CharField(
-        label="Recipients",
-        help_text="A name on each line. Each gets a copy with a mark of its own.",
-        widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
-        required=False,
-        strip=False,
-    )
-    recipients_file = forms.FileField(
-        label="CSV file",
-        widget=forms.FileInput({"accept": ".csv,.tsv,.txt,text/*"}),
-        required=False,
-    )
-    recipients_column = text(
-        "Column with the names", 200, "Its heading or number. Needed only if it is not obvious."
-    )
-
-    def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data
-        column, file = data.get("recipients_column", ""), data.get("recipients_file")
-        with shown_on(self, "recipients"):
-            # Beside a file, the column is the file's.
-            names = recipients.from_pasted(data.get("recipients", ""), "" if file else column)
-            names += recipients.from_file(file.read(), column) if file else []
-            data["names"] = recipients.tidy(names)
-        return data
-
-
 class CopiesForm(RecipientsForm):
     preset = cards(
         "Strength", {name: PRESET_HELP[name] for name in PRESETS}, initial=DEFAULT_PRESET
@@ -71,6 +45,28 @@ class CopiesForm(RecipientsForm):
             offered["diffusion"] = DIFFUSION_HELP[runs_on]
         why_not = "" if runs_on else modes.MISSING
         self.fields["mode"] = cards("Mode", offered, initial="fast", help_text=why_not)
+
+
+class MoreCopiesForm(CopiesForm):
+    # Each showing of the form has its own, so that sending it twice makes one set of copies.
+    token = forms.UUIDField(initial=uuid4, widget=forms.HiddenInput, required=False)
+    for_nobody = tick("Make one copy with no recipient")
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        if not self.everyone and not data.get("for_nobody"):
+            self.add_error("for_nobody", "Name a recipient, or tick this box.")
+        return data
+
+    @property
+    def changes(self) -> dict[str, str]:
+        return {name: self.cleaned_data[name] for name in ("preset", "mode", "format")}
+
+    @property
+    def batch(self) -> UUID:
+        """The same each time that this showing of the form is sent with the same answers."""
+        answers = json.dumps([self.everyone, self.changes, self.cleaned_data["second_copies"]])
+        return uuid5(self.cleaned_data["token"] or uuid4(), answers)
 
 
 class MarkForm(CopiesForm):
@@ -95,7 +91,7 @@ class MarkForm(CopiesForm):
     ai_system = text("AI system", LONGEST_DECLARATION)
     do_not_train = tick("Ask that it is not used to train AI")
 
-    def __init__(self, keys: list[Key]) -> None:
-        super().__init__()
+    def __init__(self, actor: User, keys: list[Key]) -> None:
+        super().__init__(actor=actor)
         choices = [(key.id, f"{key.label} {short(key.id)}".strip()) for key in keys]
         self.fields["key"] = forms.ChoiceField(label="Key", choices=choices)
