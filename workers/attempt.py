@@ -23,7 +23,8 @@ class Attempt:
     survey: "Survey | None" = None
 
     def upload(self) -> bytes:
-        if asset := self.job.asset:
+        # Later copies of an asset that keeps no original come with the picture.
+        if (asset := self.job.asset) and self.job.upload_id is None:
             require_original(asset)
             return blobs.read(asset.original)
         return blobs.read(self.job.upload)

@@ -81,7 +81,8 @@ def record_asset(
 
 
 def record_later_copies(job: Job, asset: Asset, copies: Sequence[Copy]) -> None:
-    with leases.succeeding(job, request={}):
+    with leases.succeeding(job, upload=None, request={}):
+        blobs.discard([job.upload_id])
         if not Asset.objects.filter(id=asset.id, deleted_at=None).first():
             raise Gone("asset_deleted", "The asset was deleted while its copies were being made.")
         _add_copies(job, asset, copies)

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from registry.cli import main
 from registry.models import Asset, Blob, Copy
+from tests.registry.support import eventually, stripped
 
 LEDGER = Path("marked/.nullguard-done.jsonl")
 
@@ -125,6 +126,22 @@ def test_a_deleted_asset_is_registered_again_only_if_something_is_missing(mark, 
 
     assert row["files"] == ["marked/pier - Acme (2).png", "marked/pier - Globex.png"]
     assert "can no longer be traced" in row["warnings"][0]["detail"]
+
+
+@pytest.mark.parametrize("option", ["--keep-reference", "--no-reference"])
+def test_a_row_is_added_to_an_asset_that_keeps_no_original(mark, member, picture, option):
+    asset = mark(["Acme"], option)["asset"]
+    member.api.delete(f"assets/{asset}/original/").raise_for_status()
+
+    row = mark(["Acme", "Globex"], option)
+
+    assert made(member) == delivered() == ["Acme", "Globex"]
+    (match,) = member.lookup(stripped(Path(row["files"][1]).read_bytes()))["matches"]
+    assert (match["asset"], match["recipient"]) == (asset, "Globex")
+    assert (row["copies"][1]["expires_at"] is None) == (option == "--keep-reference")
+    assert not member.get(f"assets/{asset}/")["has_original"]
+    # The lookup's suspect is a JPEG, so a file of the picture's size would be the upload.
+    eventually(lambda: not Blob.objects.filter(size=len(picture)).exists())
 
 
 def test_an_expired_download_is_not_replaced_by_a_second_copy(mark, member):
