@@ -81,7 +81,8 @@ def fill(job: Job, numbers: range) -> None:
 
 
 def _member(number: int) -> dict[str, Any]:
-    return {"username": f"member-{number}-x", "role": Role.MEMBER}
+    name = f"member-{number}-x"
+    return {"username": name, "username_caseless": name, "role": Role.MEMBER}
 
 
 def _key(number: int) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class LookupSerializer(PublicLookupSerializer):
 
 
 class CopiesSerializer(Input):
-    key = serializers.UUIDField(required=False, help_text="By default, the newest active key.")
+    key = serializers.UUIDField(required=False, help_text="Otherwise, your default key.")
     recipient = serializers.ListField(
         child=serializers.CharField(allow_blank=True),
         required=False,

@@ -3,12 +3,13 @@
 import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import httpx
 
 from registry.cli.bootstrap import explained, open_registry
+from registry.services.errors import NotFound
 
 Json = dict[str, Any]
 WAIT_S = 20
@@ -90,4 +91,6 @@ def local_client(username: str | None = None) -> Iterator[Client]:
             supervisor.wait_until_ready()
             yield Client("https://localhost", secret, transport)
     finally:
-        tokens.revoke(user, token.id)
+        # An admin may have revoked it meanwhile.
+        with suppress(NotFound):
+            tokens.revoke(user, token.id)

@@ -21,7 +21,7 @@ from watermark_engine.presets import DEFAULT_PRESET, PRESETS
     show_default=True,
     help="The folder for the copies. Nothing in it is overwritten.",
 )
-@click.option("--key", type=click.UUID, help="A key's id. By default, your newest active key.")
+@click.option("--key", type=click.UUID, help="A key's id. Otherwise, your default key.")
 @click.option("--preset", type=click.Choice(PRESETS), default=DEFAULT_PRESET, show_default=True)
 @click.option(
     "--mode",

@@ -47,7 +47,8 @@ def all_checks(decrypt_files: bool) -> dict[str, Callable[[], Problems]]:
 
 def _configuration() -> Problems:
     for message in checks.run_checks(include_deployment_checks=settings.BEHIND_TLS):
-        yield Problem(message.msg, message.is_serious())
+        if not message.is_silenced():
+            yield Problem(message.msg, message.is_serious())
     if settings.SITE_URL and not settings.BEHIND_TLS:
         yield warning(
             "NULLGUARD_SITE_URL is not https, so passwords and tokens travel in the clear."

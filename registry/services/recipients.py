@@ -26,6 +26,7 @@ ROLES = ("client", "customer", "agency", "contact")
 HEADINGS = (*SURE_HEADINGS, *ROLES, "email", "emailaddress")
 # A column from 1, several to join as in "2+1", or 0 for the whole line.
 NUMBERS = re.compile(r"0|[1-9][0-9]{0,3}(\+[1-9][0-9]{0,3}){0,9}")
+TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|count)\b[\W\d]*", re.IGNORECASE)
 ADVICE = {
     "column": "the heading or number of the column of names, or to 0 if each line is one name",
     "heading_row": "the number of the line with the headings, or to 0 if there is none",
@@ -160,7 +161,16 @@ def _names(rows: list[Row], heading_row: int, columns: list[int]) -> list[str]:
                 f"Lines {first.line} and {row.line} both name “{name[:50]}”."
                 " Tell them apart, so that each gets a copy of their own, or remove one."
             )
+    if len(body) > 1 and (TOTAL.fullmatch(name) or _is_note(body)):
+        doubt = f"Line {body[-1].line}, “{name[:50]}”, may be a total or a note."
+        raise Unclear(f"{doubt} Remove it or, if it is a recipient, move it up the list.")
     return list(seen)
+
+
+def _is_note(body: list[Row]) -> bool:
+    """Whether the last row stands apart from the table, and is narrower than every row of it."""
+    *table, last = body
+    return last.line > table[-1].line + 1 and all(len(last.filled) < len(r.filled) for r in table)
 
 
 def _headed(row: Row, wanted: Iterable[str]) -> list[int]:

@@ -16,13 +16,13 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from registry.models import AuditEvent
-from registry.services import text, wording
-from registry.services.answer_shapes import Region
+from registry.services import outlines, text, wording
 from registry.services.audit import Action
 from watermark_engine.imaging.formats import FORMATS
 
 register = template.Library()
 register.filter("day", wording.day)
+register.filter("corners", outlines.corners)
 
 # The page of an audit event's target, by the first word of its action.
 TARGET_PAGES = {
@@ -110,12 +110,6 @@ def one_in(log10_chance: float) -> str:
     """Rounded towards the weaker claim."""
     power = math.floor(-log10_chance)
     return format_html('1 in 10<sup><span class="unseen"> to the power </span>{}</sup>', power)
-
-
-@register.filter
-def corners(area: Region) -> list[tuple[float, float]]:
-    left, top, right, bottom = area["left"], area["top"], area["right"], area["bottom"]
-    return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
 
 @register.filter

@@ -2,15 +2,16 @@
 
 import csv
 import io
+import re
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from registry.services import text
 from registry.services.errors import Declined
-from registry.services.recipients import from_file, from_typed
+from registry.services.recipients import HEADINGS, TOTAL, from_file, from_typed
 from registry.services.spreadsheets import Unclear
 from tests.registry.support import finish, result_of
 
@@ -227,6 +228,9 @@ def test_every_typed_line_is_a_name():
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_any_names_survive_a_spreadsheet(names, delimiter, encoding):
+    # A name that reads as a heading or a total is rightly declined.
+    words = " ".join(HEADINGS).split()
+    assume(not any(re.sub(r"[\W_]", "", n.casefold()) in words or TOTAL.match(n) for n in names))
     saved = io.StringIO()
     csv.writer(saved, delimiter=delimiter).writerows([("No", "Recipient"), *enumerate(names)])
 
@@ -243,3 +247,12 @@ def test_any_bytes_give_names_or_a_reason(data, column, heading_row):
     with suppress(Declined):
         names = from_file(data, column, heading_row)
         assert names and all(name == text.one_line(name) != "" for name in names)
+
+
+@pytest.mark.parametrize("foot", ["Total,12\n", "\nGRAND TOTAL: 2,\n", "\nExported on 2 January\n"])
+def test_a_total_or_a_note_under_a_table_gets_no_copy(foot):
+    table = "Name,Seats\nTotal Film,5\nAcme,7\n"
+
+    assert from_file(table.encode()) == ["Total Film", "Acme"]
+    with pytest.raises(Declined, match="may be a total or a note"):
+        from_file((table + foot).encode())

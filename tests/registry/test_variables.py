@@ -79,6 +79,12 @@ def test_tls_is_demanded_for_other_names_only_on_request(settings_with):
     assert [asked[name] for name in wide] == [True, True]
 
 
+def test_doctor_is_content_with_tls_for_the_registrys_own_name():
+    report = nullguard("doctor", NULLGUARD_SITE_URL="https://registry.example.com").stdout
+
+    assert "configuration: " in report and "HSTS" not in report
+
+
 def test_a_sign_in_link_has_the_address_that_the_registry_is_served_at(server, member):
     link = nullguard("sign-in-link", member.user.username).stdout.strip()
 
