@@ -49,7 +49,8 @@ def test_djangos_deployment_check_is_clean(deploy, services):
         env=registry.environment(),
     )
 
-    assert checked.stdout == "System check identified no issues (0 silenced).\n", checked.stderr
+    # The two ask for HSTS on every subdomain, and for preloading, which are the operator's choice.
+    assert checked.stdout == "System check identified no issues (2 silenced).\n", checked.stderr
 
 
 def test_the_composed_registry_works_behind_tls_and_limits_each_visitor(deploy, services):
@@ -68,7 +69,7 @@ def test_the_composed_registry_works_behind_tls_and_limits_each_visitor(deploy, 
 
         assert copy["download_url"].startswith(url)
         assert traced(admin, admin.download(copy)) == [copy["id"]]
-        assert "max-age=31536000" in api.get("users/me/").headers["Strict-Transport-Security"]
+        assert api.get("users/me/").headers["Strict-Transport-Security"] == "max-age=31536000"
         direct = httpx.Client(base_url=f"http://127.0.0.1:{web_port}", trust_env=False)
         assert [direct.get(path).status_code for path in ("/healthz", "/")] == [200, 301]
         assert set(re.findall(r": (\w+)\n", registry.output("doctor"))) == {"ok"}
