@@ -1,7 +1,6 @@
 """A decoded upload."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +8,7 @@ from watermark_engine.imaging.containers.contents import Contents
 from watermark_engine.imaging.containers.jpeg import Jpeg
 from watermark_engine.imaging.formats import Delivery
 from watermark_engine.imaging.raster import Raster, to_upright
-
-if TYPE_CHECKING:
-    from watermark_engine.imaging.rendering import Renderer
+from watermark_engine.imaging.renderer import Renderer
 
 
 @dataclass(eq=False, repr=False)
@@ -25,7 +22,7 @@ class Picture:
     orientation: int
     contents: Contents
     jpeg: Jpeg | None
-    renderers: dict[Delivery, "Renderer"] = field(default_factory=dict)
+    renderers: dict[Delivery, Renderer] = field(default_factory=dict)
     _views: dict[int, np.ndarray] = field(default_factory=dict)
 
     @property

@@ -1,14 +1,12 @@
 """From a picture and a field to the file that is delivered."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
 import numpy as np
 import torch
 
-from watermark_engine.errors import Refusal
-from watermark_engine.grid import CANVAS
 from watermark_engine.imaging import encoders, formats
 from watermark_engine.imaging.choosing import BestQuality, FirstThatFits, Trial, Way
 from watermark_engine.imaging.containers import jpeg
@@ -23,30 +21,9 @@ from watermark_engine.imaging.loaders import (
 )
 from watermark_engine.imaging.metadata import dropped, exif
 from watermark_engine.imaging.picture import Picture
-from watermark_engine.imaging.raster import Raster, psnr, to_stored, to_upright
+from watermark_engine.imaging.raster import Raster, psnr, to_upright
+from watermark_engine.imaging.renderer import VIEW_PIXELS, Renderer, Rendition
 from watermark_engine.imaging.tiles import stamp_tiles
-
-VIEW_PIXELS = CANVAS**2
-
-
-@dataclass(frozen=True)
-class Rendition:
-    data: bytes = field(repr=False)
-    # Of the delivered file against the upload, both as shown on white.
-    psnr: float
-    format: str
-    dropped: tuple[str, ...]
-    # Upright, and decoded from the encoded pixels, so that the mark can be read back.
-    view: np.ndarray = field(repr=False, compare=False)
-
-    @property
-    def media_type(self) -> str:
-        return formats.FORMATS[self.format].media_type
-
-    @property
-    def extension(self) -> str:
-        """Without the dot."""
-        return formats.FORMATS[self.format].extension
 
 
 def render(picture: Picture, field: torch.Tensor, delivery: Delivery) -> Rendition:
@@ -54,34 +31,6 @@ def render(picture: Picture, field: torch.Tensor, delivery: Delivery) -> Renditi
     if delivery not in picture.renderers:
         picture.renderers[delivery] = _prepare(picture, delivery)
     return picture.renderers[delivery].render(field)
-
-
-@dataclass(frozen=True)
-class Renderer:
-    """What every copy of one picture shares."""
-
-    format: str
-    orientation: int
-    dropped: tuple[str, ...]
-    # Tried in turn, until one is close enough to the upload.
-    ways: list[Way]
-
-    def render(self, field: torch.Tensor) -> Rendition:
-        turned = torch.from_numpy(to_stored(field.cpu().numpy(), self.orientation))
-        for way in self.ways:
-            trial = way(turned.to(field.device))
-            if trial.psnr >= formats.LOWEST_PSNR:
-                view = trial.view
-                if view is None:
-                    view = load(trial.data, self.format).view(VIEW_PIXELS)
-                upright = to_upright(view, self.orientation)
-                return Rendition(trial.data, trial.psnr, self.format, self.dropped, upright)
-        raise Refusal(
-            "too_lossy",
-            f"As {formats.FORMATS[self.format].label} the marked picture would be "
-            f"{trial.psnr:.1f} dB from the upload, under the floor of "
-            f"{formats.LOWEST_PSNR:.0f} dB. Choose PNG or TIFF as the output format.",
-        )
 
 
 def _prepare(picture: Picture, delivery: Delivery) -> Renderer:
