@@ -81,13 +81,13 @@ def test_clean_xmp_is_kept_byte_for_byte():
 
 
 def test_xmp_too_long_for_one_segment_is_kept():
-    long = laden.extended(laden.xmp(b"<own:History>%b</own:History>" % (b"step " * 30_000)))
+    long = laden.extended(laden.xmp(b"<dc:rights>%b</dc:rights>" % (b"term " * 18_000)))
     upload = saved(PHOTO, "JPEG", xmp=laden.xmp(b"", b'dc:source="Source"'))
     delivered = marked(laden.with_segments(upload, long)).data
     assert b"Source" in opened(delivered).info["xmp"]
     assert b"HasExtendedXMP" in opened(delivered).info["xmp"]
     as_png = opened(marked(delivered, format="png").data)
-    assert etree.fromstring(as_png.info["xmp"]).findtext(".//{*}History") == "step " * 30_000
+    assert etree.fromstring(as_png.info["xmp"]).findtext(".//{*}rights") == "term " * 18_000
 
 
 def test_exif_too_long_for_jpeg_loses_only_its_longest_fields():

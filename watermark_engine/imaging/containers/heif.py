@@ -18,6 +18,11 @@ _UNSPECIFIED = 2
 _IDENTITY, _BT601 = 0, 6
 _ALPHA_URN = b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha\0"
 _VERSION_0 = bytes(4)
+_KNOWN_BOXES = (b"ftyp", b"meta", b"mdat", b"moov", b"mpvd")
+# A manifest store is left out, but not lost: the next manifest takes it in.
+_C2PA_UUID = bytes.fromhex("d8fec3d61b0e483c92975828877ec481")
+# The properties of an item that are free text, or are a maker's own.
+_PRIVATE_PROPERTIES = (b"udes", b"altt", b"uuid")
 
 
 @dataclass(frozen=True)
@@ -71,11 +76,25 @@ def read(data: bytes, name: str) -> Contents:
         dropped.DEPTH_MAP: info.get("depth_images"),
         dropped.GAIN_MAP: "gainmap" in auxiliaries or b"tmap" in formats.brands(data),
         dropped.VIDEO: any(kind in (b"moov", b"mpvd") for kind, _, _ in spans(data)),
+        dropped.PRIVATE_DATA: info.get("metadata") or _has_private_boxes(data),
     }
     found.dropped |= {label for label, is_there in extras.items() if is_there}
     lossless = colour.get("matrix_coefficients") == _IDENTITY
     halves_chroma = info.get("chroma") == 420 if name == "avif" else None
     return Contents(found, lossless, halves_chroma=halves_chroma)
+
+
+def _has_private_boxes(data: bytes) -> bool:
+    others = (data[start:end] for kind, start, end in spans(data) if kind not in _KNOWN_BOXES)
+    if any(body.strip(b"\0") and not body.startswith(_C2PA_UUID) for body in others):
+        return True
+    return any(
+        kind in _PRIVATE_PROPERTIES
+        for meta in bodies(data, b"meta")
+        for group in bodies(meta[len(_VERSION_0) :], b"iprp")
+        for properties in bodies(group, b"ipco")
+        for kind, _, _ in spans(properties)
+    )
 
 
 def last_picture(encoded: bytes) -> Coded:

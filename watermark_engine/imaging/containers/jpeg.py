@@ -7,20 +7,25 @@ from dataclasses import dataclass
 
 from watermark_engine.imaging import formats
 from watermark_engine.imaging.containers.contents import Contents
-from watermark_engine.imaging.metadata import dropped, exif, photoshop, xmp
+from watermark_engine.imaging.metadata import allowed, dropped, exif, photoshop, xmp
 from watermark_engine.imaging.metadata.model import Metadata
+from watermark_engine.imaging.metadata.texts import Text
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 HUFFMAN_TABLES, SCAN, QUANTISATION_TABLES = 0xC4, 0xDA, 0xDB
-_APP0, _APP1, _APP2, _APP12, _APP13, _APP14, _COMMENT = b"\xe0\xe1\xe2\xec\xed\xee\xfe"
+_APP0, _APP1, _APP2, _APP11, _APP12, _APP13, _APP14, _COMMENT = b"\xe0\xe1\xe2\xeb\xec\xed\xee\xfe"
 _FRAMES = set(range(0xC0, 0xD0)) - {HUFFMAN_TABLES, 0xC8, 0xCC}
 _DCT_FRAMES = (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
 _XMP_EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
 _ICC = b"ICC_PROFILE\0"
 _PHOTOSHOP = b"Photoshop 3.0\0"
-# A manifest store is left out, but not lost: the next manifest takes it in.
-_C2PA = b"JP"
+# Photoshop's Save for Web keeps its quality, a comment and a copyright notice here, in UTF-16.
+_DUCKY = b"Ducky"
+# Segments that are read whole rather than one by one, by how they start. The last is a manifest
+# store, which the next manifest takes in.
+_READ_ELSEWHERE = {_APP2: _ICC, _APP13: _PHOTOSHOP, _APP14: b"Adobe", _APP11: b"JP"}
+_LONGEST_DUCKY, _LONGEST_ADOBE = 2048, 16
 _ROOM = 65533
 EXIF_ROOM = _ROOM - len(exif.PREFIX)
 # Passes over stuffed bytes, restart markers and fill.
@@ -139,19 +144,27 @@ def read(jpeg: Jpeg) -> Contents:
             found.dropped.add(dropped.EXTRA_IMAGES)
         elif marker == _APP2 and body.startswith(b"urn:iso:std:iso:ts:21496"):
             found.dropped.add(dropped.GAIN_MAP)
-        elif marker == _COMMENT or (marker == _APP12 and body.startswith(b"Ducky")):
-            if dropped.holds_picture(body):
-                found.dropped.add(dropped.THUMBNAIL)
-            else:
-                found.native.append(segment(marker, body))
-                found.has_comments |= marker == _COMMENT
-        elif marker >= _APP0 and not body.startswith((_ICC, _PHOTOSHOP, b"Adobe", _C2PA)):
+        elif marker == _COMMENT:
+            found.texts.append(Text("Comment", body, segment(marker, body)))
+        elif marker == _APP12 and _is_ducky(body):
+            found.native[_DUCKY] = segment(marker, body)
+        elif marker >= _APP0 and not _is_read_elsewhere(marker, body):
             found.dropped.add(dropped.PRIVATE_DATA)
     for parts in extensions.values():
         found.add_xmp(b"".join(part[4:] for part in sorted(parts)))
     found.icc = b"".join(part[2:] for part in sorted(jpeg.bodies(_APP2, _ICC))) or found.icc
     found.add_photoshop(b"".join(jpeg.bodies(_APP13, _PHOTOSHOP)))
     return Contents(found, lossless=False)
+
+
+def _is_ducky(body: bytes) -> bool:
+    fits = body.startswith(_DUCKY) and len(body) <= _LONGEST_DUCKY
+    return fits and allowed.is_text(body[len(_DUCKY) :], "utf-16-be")
+
+
+def _is_read_elsewhere(marker: int, body: bytes) -> bool:
+    is_overlong = marker == _APP14 and len(body) > _LONGEST_ADOBE
+    return body.startswith(_READ_ELSEWHERE.get(marker, ())) and not is_overlong
 
 
 def _read_jfif(body: bytes, found: Metadata) -> None:
@@ -182,7 +195,7 @@ def write(encoded: bytes, metadata: Metadata) -> bytes:
     added += [segment(_APP2, _ICC + bytes((n, len(profile))) + p) for n, p in enumerate(profile, 1)]
     resources = photoshop.serialise(metadata.photoshop)
     added += [segment(_APP13, _PHOTOSHOP + part) for _, part in _parts(resources)]
-    return b"".join((encoded[:at], *added, *metadata.native, memoryview(encoded)[at:]))
+    return b"".join((encoded[:at], *added, *metadata.stored_parts(), memoryview(encoded)[at:]))
 
 
 def _parts(data: bytes) -> list[tuple[int, bytes]]:

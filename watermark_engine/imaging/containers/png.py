@@ -8,18 +8,23 @@ from watermark_engine.imaging import formats
 from watermark_engine.imaging.containers.contents import Contents
 from watermark_engine.imaging.metadata import dropped, exif, photoshop
 from watermark_engine.imaging.metadata.model import Metadata
+from watermark_engine.imaging.metadata.texts import Text
 
 _SIGNATURE_AND_HEADER = 33
-_KEPT = (b"gAMA", b"cHRM", b"sRGB", b"mDCV", b"cLLI", b"pHYs", b"oFFs", b"sCAL", b"tIME", b"sTER")
+# The allowed chunks of numbers, and the most bytes in each.
+_KEPT = {
+    b"gAMA": 4, b"cHRM": 32, b"sRGB": 1, b"cICP": 4, b"mDCV": 24, b"cLLI": 8,
+    b"pHYs": 9, b"oFFs": 9, b"sCAL": 64, b"tIME": 7, b"sTER": 1,
+}  # fmt: skip
+_LONGEST_KEYWORD = 79
 # These describe how the upload's pixels were coded. The last is a C2PA manifest store.
 _CODING = b"IHDR PLTE IDAT IEND tRNS sBIT bKGD hIST sPLT iDOT acTL fcTL caBX".split()
 _XMP = b"XML:com.adobe.xmp"
 # ImageMagick and ExifTool store other kinds of metadata as hexadecimal text.
 _RAW = b"Raw profile type "
-_CREDITS = {b"Author": exif.ARTIST, b"Copyright": exif.COPYRIGHT, b"Description": exif.DESCRIPTION}
 # ExifTool 12 skips a directory at the usual offset of 8 in a PNG that also has a C2PA manifest.
 _EXIF_AT = 10
-_MAX_INFLATED = 64_000_000
+_MAX_INFLATED, _MOST_PADDING = 64_000_000, 8
 _INCHES_PER_METRE = 39.3701
 
 
@@ -48,8 +53,8 @@ class _Inflater:
         stream = zlib.decompressobj()
         inflated = stream.decompress(data, max(1, self.allowance))
         self.allowance -= len(inflated)
-        if not stream.eof:
-            raise ValueError("cut short, or longer than any real metadata")
+        if not stream.eof or len(stream.unused_data) > _MOST_PADDING:
+            raise ValueError("cut short, followed by more, or longer than any real metadata")
         return inflated
 
 
@@ -73,17 +78,18 @@ def _read_chunk(kind: bytes, body: bytes, found: Metadata, inflate: _Inflater) -
         found.icc = inflate(rest[1:])
     elif kind == b"eXIf":
         found.add_exif(body)
-    elif kind == b"cICP":
-        found.cicp = struct.unpack_from("BB", body)
-        found.native.append(chunk(kind, body))
     elif kind in (b"tEXt", b"zTXt"):
         text = rest if kind == b"tEXt" else inflate(rest[1:])
         _read_text(keyword, text, chunk(kind, body), found)
     elif kind == b"iTXt":
-        _language, _title, text = rest[2:].split(b"\0", 2)
+        language, title, text = rest[2:].split(b"\0", 2)
+        if len(language + title) > 4 * _LONGEST_KEYWORD:
+            raise ValueError("longer than any translation of a keyword")
         _read_text(keyword, inflate(text) if rest[0] else text, chunk(kind, body), found)
-    elif kind in _KEPT:
-        found.native.append(chunk(kind, body))
+    elif kind in _KEPT and len(body) <= _KEPT[kind]:
+        if kind == b"cICP":
+            found.cicp = struct.unpack_from("BB", body)
+        found.native.setdefault(kind, chunk(kind, body))
         if kind == b"pHYs" and body[8:] == b"\1":
             across, down = struct.unpack_from(">II", body)
             found.dpi = (across / _INCHES_PER_METRE, down / _INCHES_PER_METRE)
@@ -97,17 +103,10 @@ def _read_text(keyword: bytes, text: bytes, stored: bytes, found: Metadata) -> N
     elif keyword.startswith(_RAW):
         _name, _length, digits = text.split(None, 2)
         _read_raw(keyword[len(_RAW) :].lower(), bytes.fromhex(digits.decode()), found)
-    elif dropped.holds_picture(text):
-        found.dropped.add(dropped.THUMBNAIL)
-    elif keyword.lower().startswith(b"exif:makernote"):
-        found.dropped.add(dropped.MAKER_NOTES)
-    elif b"gps" in keyword.lower():
-        found.native_places.append(stored)
+    elif len(keyword) > _LONGEST_KEYWORD:
+        raise ValueError("longer than a keyword may be")
     else:
-        found.has_comments |= keyword not in _CREDITS
-        if keyword in _CREDITS:
-            found.credits[_CREDITS[keyword]] = text
-        found.native.append(stored)
+        found.texts.append(Text(keyword.decode("latin-1"), text, stored))
 
 
 def _read_raw(name: bytes, data: bytes, found: Metadata) -> None:
@@ -126,13 +125,12 @@ def _read_raw(name: bytes, data: bytes, found: Metadata) -> None:
 
 
 def write(encoded: bytes, metadata: Metadata) -> bytes:
-    added = list(metadata.native)
-    kinds = {stored[4:8] for stored in added}
+    added = metadata.stored_parts()
     if metadata.icc:
         added.append(chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)))
-    if metadata.cicp and b"cICP" not in kinds:
+    if metadata.cicp and b"cICP" not in metadata.native:
         added.append(chunk(b"cICP", bytes((*metadata.cicp, 0, 1))))
-    if metadata.dpi and b"pHYs" not in kinds:
+    if metadata.dpi and b"pHYs" not in metadata.native:
         per_metre = (round(dots * _INCHES_PER_METRE) for dots in metadata.dpi)
         added.append(chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1)))
     if metadata.exif:

@@ -2,7 +2,14 @@
 
 import re
 
+from watermark_engine.imaging.metadata.allowed import holds_picture
+
 GPS = "GPS position"
+SERIALS = "serial numbers"
+OWNER = "camera owner"
+IDS = "unique ids"
+HISTORY = "editing history"
+FILE_NAMES = "file names"
 EXIF_THUMBNAIL = "EXIF thumbnail"
 XMP_THUMBNAIL = "XMP thumbnail"
 PHOTOSHOP_THUMBNAIL = "Photoshop thumbnail"
@@ -16,8 +23,14 @@ LAYERS = "layers"
 TRAILING_DATA = "trailing data"
 PRIVATE_DATA = "application data"
 UNREADABLE = "unreadable metadata"
-OVERSIZED_EXIF = "oversized EXIF fields"
+OTHER_EXIF = "other EXIF fields"
+OTHER_XMP = "other XMP fields"
+OTHER_IPTC = "other IPTC fields"
+OTHER_PHOTOSHOP = "other Photoshop resources"
+OTHER_TEXT = "other text fields"
+OTHER_ICC = "other colour profile tags"
 # These are lost only to an output format that has no place for them.
+OVERSIZED_EXIF = "oversized EXIF fields"
 IPTC = "IPTC"
 COMMENTS = "comments"
 TRANSPARENCY = "transparency"
@@ -25,17 +38,26 @@ EXTRA_CHANNELS = "extra channels"
 BIT_DEPTH = "bit depth above 8"
 CMYK = "CMYK colour"
 
-# How JPEG, PNG, GIF and WebP files begin: as they are, in base64 and in hexadecimal.
-_PICTURE = re.compile(
-    rb"\xff\xd8\xff(?:[\xe0-\xef][\0-\xff]{2}[A-Za-z]{2}|[\xc0\xc4\xdb\xfe][\0-\2])"
-    rb"|\x89PNG\r\n|GIF8[79]a|WEBPVP8"
-    rb"|/9j/(?:[4-7][AQgw]|2w|/g)[A-Za-z0-9+/]{16}|iVBORw0KGg|R0lGOD[dl]h|UklGR.{6}XRUJQ"
-    rb"|data:image/|(?i:ffd8ff(?:e.|db)00|89504e470d0a)"
-)
+# What a field is, by a part of its name or of its XMP namespace. The first match counts. These
+# only name what the allow-list has left out.
+_BY_NAME = {
+    MAKER_NOTES: "makernote|dngprivate",
+    EXTRA_IMAGES: "subifds|originalrawfiledata|photos/1.0/image/",
+    DEPTH_MAP: "depthmap|photos/dd/",
+    GAIN_MAP: "gain-?map",
+    LAYERS: "imagesourcedata|textlayers",
+    SERIALS: r"serial|\}(camera|drone|device)(id|sn)$",
+    OWNER: "ownername",
+    HISTORY: "history|derivedfrom|ancestors|ingredients|pantry|camera-raw-|darktable",
+    IDS: "uniqueid|documentid|instanceid|uuid|imagenumber",
+    FILE_NAMES: "filename|filepath|documentname|soundfile|hostcomputer",
+    GPS: "gps|latitude|longt?itude|absolutealtitude|geotiff",
+}
 
 
-def holds_picture(data: bytes) -> bool:
-    return _PICTURE.search(data) is not None
+def by_name(field: str) -> str | None:
+    """What a field that is not on the allow-list holds, if its name tells."""
+    return next((kind for kind, sign in _BY_NAME.items() if re.search(sign, field.lower())), None)
 
 
 def trailer(data: bytes) -> set[str]:

@@ -3,9 +3,10 @@
 import struct
 from dataclasses import dataclass, field
 
-from watermark_engine.imaging.metadata import dropped, exif, photoshop, tags, xmp
+from watermark_engine.imaging.metadata import dropped, exif, icc, photoshop, tags, texts, xmp
 from watermark_engine.imaging.metadata.photoshop import Resources
 from watermark_engine.imaging.metadata.tags import Tags, Value
+from watermark_engine.imaging.metadata.texts import Text
 
 # Colour primaries and transfer curve, by their ITU-T H.273 numbers.
 Cicp = tuple[int, int]
@@ -19,13 +20,9 @@ class Metadata:
     icc: bytes = b""
     cicp: Cicp | None = None
     dpi: tuple[float, float] | None = None
-    # Segments or chunks that mean something only in the upload's own format, in their stored form.
-    native: list[bytes] = field(default_factory=list)
-    # Those of them that hold a position.
-    native_places: list[bytes] = field(default_factory=list)
-    # Credits that those hold, under the EXIF tags that mean the same.
-    credits: dict[int, bytes] = field(default_factory=dict)
-    has_comments: bool = False
+    texts: list[Text] = field(default_factory=list)
+    # Other segments or chunks that only the upload's format has, in their stored form, by type.
+    native: dict[bytes, bytes] = field(default_factory=dict)
     dropped: set[str] = field(default_factory=set)
 
     def add_exif(self, data: bytes) -> None:
@@ -45,9 +42,10 @@ class Metadata:
             value = found.pop(tag, None)
             return value.data if isinstance(value, Value) else b""
 
-        packet, record, resources, icc = map(take, (exif.XMP, exif.IPTC, exif.PHOTOSHOP, exif.ICC))
+        packet, record, resources = map(take, (exif.XMP, exif.IPTC, exif.PHOTOSHOP))
+        profile = take(exif.ICC)
         self.exif = found | self.exif
-        self.icc = self.icc or icc
+        self.icc = self.icc or profile
         self.add_xmp(packet)
         if record:
             self.photoshop |= photoshop.wrap_iptc(record)
@@ -58,12 +56,9 @@ class Metadata:
             self.xmp.append(packet)
 
     def add_photoshop(self, data: bytes) -> None:
-        found = photoshop.parse(data)
-        # These repeat the file's EXIF and XMP, position and thumbnails included.
-        _, packet = found.pop(photoshop.XMP, (b"", b""))
-        found.pop(photoshop.EXIF, None)
-        if not self.xmp:
-            self.add_xmp(packet)
+        found = photoshop.parse(data, self.dropped)
+        if not self.xmp and photoshop.XMP in found:
+            self.add_xmp(found.pop(photoshop.XMP)[1])
         self.photoshop = found | self.photoshop
 
     def cleaned(self, keep_gps: bool, upright: bool) -> "Metadata":
@@ -71,25 +66,24 @@ class Metadata:
         lost = set(self.dropped)
         kept = exif.cleaned(self.exif, keep_gps, lost)
         packet = xmp.cleaned(self.xmp, keep_gps, upright, lost)
-        if self.native_places and not keep_gps:
-            lost.add(dropped.GPS)
         return Metadata(
             exif=exif.made_upright(kept) if upright else kept,
             xmp=[packet] if packet else [],
             photoshop=photoshop.cleaned(self.photoshop, lost),
-            icc=self.icc,
+            icc=icc.cleaned(self.icc, lost),
             cicp=self.cicp,
             dpi=self.dpi,
-            native=self.native + self.native_places * keep_gps,
-            credits=self.credits,
-            has_comments=self.has_comments,
+            texts=texts.cleaned(self.texts, keep_gps, lost),
+            native=self.native,
             dropped=lost,
         )
 
     def leave_own_format(self, keeps_iptc: bool) -> None:
         """Move into EXIF the credits and the resolution that another format has no place for."""
-        credits = dict(self.credits)
-        if self.has_comments:
+        credits = {
+            texts.CREDITS[t.keyword]: t.value for t in self.texts if t.keyword in texts.CREDITS
+        }
+        if any(text.keyword not in texts.CREDITS for text in self.texts):
             self.dropped.add(dropped.COMMENTS)
         if not keeps_iptc and photoshop.IPTC in self.photoshop:
             self.dropped.add(dropped.IPTC)
@@ -100,4 +94,8 @@ class Metadata:
                 moved[tag] = Value(tags.RATIONAL, struct.pack("<II", round(dots), 1))
             self.exif[exif.RESOLUTION_UNIT] = Value.short(2)
         self.exif = moved | self.exif
-        self.native = []
+        self.texts, self.native = [], {}
+
+    def stored_parts(self) -> list[bytes]:
+        """The segments or chunks that go into a file of the upload's format as they are."""
+        return [*self.native.values(), *(text.stored for text in self.texts)]

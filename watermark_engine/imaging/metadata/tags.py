@@ -1,5 +1,4 @@
-"""TIFF's tag directories, which EXIF uses too. Values are held as little-endian bytes, so tags
-that nobody here knows pass through exactly."""
+"""TIFF's tag directories (IFDs), which EXIF uses too. Values are held as little-endian bytes."""
 
 import struct
 from dataclasses import dataclass
@@ -7,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED = 1, 2, 3, 4, 5, 7
+BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, UTF8 = 1, 2, 3, 4, 5, 7, 129
 # For each type: the bytes in a number, and the numbers in a value.
 _LAYOUTS = {
     **dict.fromkeys((1, 2, 6, 7, 129), (1, 1)),

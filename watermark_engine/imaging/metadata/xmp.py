@@ -1,11 +1,13 @@
-"""XMP, without the pictures and places that it can hold."""
+"""The XMP properties that may be delivered."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from lxml import etree
 
-from watermark_engine.imaging.metadata import dropped
+from watermark_engine.imaging.metadata import allowed, dropped
 
 Element = etree._Element
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
@@ -13,31 +15,33 @@ _DESCRIPTION = _RDF + "Description"
 _ORIENTATION = "{http://ns.adobe.com/tiff/1.0/}Orientation"
 _NOTE = "http://ns.adobe.com/xmp/note/"
 _HAS_EXTENSION = f"{{{_NOTE}}}HasExtendedXMP"
-_GOOGLE = "{http://ns.google.com/photos/"
-# Properties to leave out, by how their full names begin. None marks a pointer to something that
-# is gone, or that is listed under its own name.
-_LEFT_OUT = {
-    "{http://ns.adobe.com/xap/1.0/}Thumbnails": dropped.XMP_THUMBNAIL,
-    "{http://ns.adobe.com/xap/1.0/}PageInfo": dropped.XMP_THUMBNAIL,
-    "{http://ns.adobe.com/xap/1.0/g/img/}": dropped.XMP_THUMBNAIL,
-    _GOOGLE + "1.0/image/}": dropped.EXTRA_IMAGES,
-    _GOOGLE + "1.0/depthmap/}": dropped.DEPTH_MAP,
-    _GOOGLE + "dd/1.0/": dropped.DEPTH_MAP,
-    _GOOGLE + "1.0/camera/}HdrPlusMakernote": dropped.MAKER_NOTES,
-    _GOOGLE + "1.0/camera/}hdrp_makernote": dropped.MAKER_NOTES,
-    "{http://ns.adobe.com/hdr-gain-map/1.0/}": dropped.GAIN_MAP,
-    "{http://ns.apple.com/HDRGainMap/1.0/}": dropped.GAIN_MAP,
-    _GOOGLE + "1.0/container/": None,
-    _GOOGLE + "1.0/camera/}MotionPhoto": None,
-    _GOOGLE + "1.0/camera/}MicroVideo": None,
-    "{http://purl.org/dc/terms/}provenance": None,
-    _HAS_EXTENSION: None,
+_LISTS = {_RDF + name for name in ("Seq", "Bag", "Alt")}
+_WRAPPERS = {_RDF + "RDF", _DESCRIPTION}
+# The elements and attributes that give a packet its structure.
+_SYNTAX = {
+    *_LISTS,
+    *_WRAPPERS,
+    *(_RDF + name for name in ("li", "value", "parseType", "resource", "datatype")),
+    "{http://www.w3.org/XML/1998/namespace}lang",
+    "{adobe:ns:meta/}xmptk",
+    "{adobe:ns:meta/}xaptk",
 }
-_PLACE_WORDS = ("gps", "latitude", "longitude", "longtitude", "absolutealtitude")
+_ABOUT = (_RDF + "about", "about")
+# These only point at other parts of the upload, which are named in their own right if they go.
+_POINTER = re.compile(
+    r"HasExtendedXMP$|dc/terms/\}provenance|photos/1.0/(container/|camera/\}(MotionPhoto|MicroVideo))"
+)
+# A packet's own XML, between the processing instructions that may wrap it.
+_ENVELOPE = re.compile(rb"(?:<\?x[^>]{0,99}>\s*){0,2}(<.*?>)\s*(?:<\?xpacket end=.[rw].\?>)?", re.S)
+# The standards' structures nest about half as deep.
+_DEEPEST = 24
 
 
 def cleaned(packets: Sequence[bytes], keep_gps: bool, upright: bool, lost: set[str]) -> bytes:
-    """The packets as one. A packet that needs no change is returned byte for byte."""
+    """The packets' allowed properties, as one packet. The rest are named in `lost`.
+
+    A packet that needs no change is returned byte for byte.
+    """
     parsed = [_parse(packet) for packet in packets]
     roots = [root for root, _ in parsed if root is not None]
     if len(roots) < len(packets):
@@ -47,12 +51,77 @@ def cleaned(packets: Sequence[bytes], keep_gps: bool, upright: bool, lost: set[s
     root, before = roots[0], etree.tostring(roots[0])
     for other in roots[1:]:
         _graph(root).extend(_graph(other))
-    for owner, name, child in list(_properties(root)):
-        value = str(owner.get(name) if child is None else child.text or "")
-        if _is_unwanted(name, value, keep_gps, lost) or (upright and name == _ORIENTATION):
-            _remove(owner, name, child)
+    _Pruner(keep_gps, upright, lost).prune(root)
     is_intact = len(parsed) == 1 and parsed[0][1]
     return packets[0] if is_intact and etree.tostring(root) == before else _packet(root)
+
+
+@dataclass(frozen=True)
+class _Pruner:
+    keep_gps: bool
+    upright: bool
+    lost: set[str]
+
+    def prune(self, element: Element, depth: int = 0) -> None:
+        """Take out of an element, at every depth, whatever is not allowed."""
+        for name, value in element.attrib.items():
+            if name in _ABOUT:
+                self.lost.update([dropped.IDS] if value else [])
+                element.set(name, "")
+            elif not (self._is_listed(str(name)) and _is_text(str(value))):
+                self._name(str(name), str(value))
+                del element.attrib[name]
+        # Only an element with no children has a value. Text elsewhere is no part of XMP.
+        if (len(element) or element.tag in _WRAPPERS) and (element.text or "").strip():
+            self._name("", element.text or "")
+            element.text = None
+        for child in list(element):
+            if (child.tail or "").strip():
+                self._name("", child.tail or "")
+                child.tail = None
+            if not self._keeps(child, depth + 1):
+                element.remove(child)
+
+    def _keeps(self, element: Element, depth: int) -> bool:
+        if not self._is_listed(element.tag) or depth > _DEEPEST:
+            self._name(element.tag, _content(element))
+            inner = (name for each in element.iter() for name in (each.tag, *each.attrib))
+            kinds = {dropped.by_name(str(name)) for name in set(inner)}
+            self.lost.update(kinds & {dropped.SERIALS, dropped.OWNER})
+            self.lost.update(kinds & {dropped.GPS} if not self.keep_gps else [])
+            return False
+        had_children = len(element) > 0
+        self.prune(element, depth)
+        # A list's items are judged together too, or data could be spread over them.
+        parts = element if element.tag in _LISTS else [element]
+        value = " ".join(part.text or "" for part in parts)
+        if not _is_text(value):
+            self._name("", value)
+            return False
+        return element.tag in _WRAPPERS or len(element) > 0 or not had_children
+
+    def _is_listed(self, name: str) -> bool:
+        if name in _SYNTAX or name in allowed.XMP:
+            return not (self.upright and name == _ORIENTATION)
+        return self.keep_gps and dropped.by_name(name) == dropped.GPS
+
+    def _name(self, name: str, value: str) -> None:
+        """Record what a property was, unless nothing is lost with it."""
+        if not value.strip() or name == _ORIENTATION or _POINTER.search(name):
+            return
+        label = None if self._is_listed(name) else dropped.by_name(name)
+        is_picture = name.endswith("}Thumbnails") or allowed.holds_picture(value.encode())
+        self.lost.add(label or (dropped.XMP_THUMBNAIL if is_picture else dropped.OTHER_XMP))
+
+
+def _is_text(value: str) -> bool:
+    return allowed.is_text(value.encode())
+
+
+def _content(element: Element) -> str:
+    """Every value in an element, at any depth."""
+    values = (value for each in element.iter() for value in (each.text, *each.attrib.values()))
+    return " ".join(str(value) for value in values if value)
 
 
 def split(packet: bytes, room: int) -> tuple[bytes, bytes]:
@@ -84,18 +153,23 @@ def digest(extension: bytes) -> bytes:
 
 
 def _parse(packet: bytes) -> tuple[Element | None, bool]:
-    """As much of the packet as makes sense, and whether that is all of it."""
+    """As much of the packet as makes sense, and whether its bytes hold nothing besides."""
+    packet = packet.strip(b"\0 \r\n")
     parser = etree.XMLParser(recover=True, resolve_entities=False, huge_tree=True)
     try:
-        root = etree.fromstring(packet.strip(b"\0 \r\n"), parser)
+        root = etree.fromstring(packet, parser)
     except etree.XMLSyntaxError:
         return None, False
     if root is None or next(root.iter(_RDF + "RDF"), None) is None:
         return None, False
-    # Comments and entities could carry anything past the checks.
-    asides = list(root.iter(etree.Comment, etree.Entity))
-    etree.strip_elements(root, etree.Comment, etree.Entity, with_tail=False)
-    return root, not (asides or parser.error_log or b"<!" in packet)
+    # Comments, entities, instructions and unused namespaces could carry anything past the checks.
+    etree.strip_elements(root, etree.Comment, etree.Entity, etree.PI, with_tail=False)
+    inner = _ENVELOPE.fullmatch(packet)
+    has_asides = inner is None or b"<!" in inner[1] or b"<?" in inner[1]
+    declared = dict.fromkeys(pair for _, pair in etree.iterwalk(root, ["start-ns"]))
+    namespaces = " ".join(f"{prefix} {address}" for prefix, address in declared)
+    is_intact = not (has_asides or parser.error_log) and _is_text(namespaces)
+    return root, is_intact
 
 
 def _graph(root: Element) -> Element:
@@ -106,35 +180,6 @@ def _empty_description() -> Element:
     root = etree.Element("{adobe:ns:meta/}xmpmeta", nsmap={"x": "adobe:ns:meta/"})
     graph = etree.SubElement(root, _RDF + "RDF", nsmap={"rdf": _RDF[1:-1]})
     return etree.SubElement(graph, _DESCRIPTION, {_RDF + "about": ""})
-
-
-def _properties(root: Element) -> Iterator[tuple[Element, str, Element | None]]:
-    """Every property's owner and name, and its element unless it is written as an attribute."""
-    for owner in root.iter(etree.Element):
-        yield from ((owner, str(name), None) for name in owner.attrib)
-        yield from ((owner, child.tag, child) for child in owner.iterchildren(etree.Element))
-
-
-def _is_unwanted(name: str, value: str, keep_gps: bool, lost: set[str]) -> bool:
-    for start, label in _LEFT_OUT.items():
-        if name.startswith(start):
-            lost.update(filter(None, [label]))
-            return True
-    local_name = name.rpartition("}")[2].lower()
-    if not keep_gps and any(word in local_name for word in _PLACE_WORDS):
-        lost.add(dropped.GPS)
-        return True
-    if dropped.holds_picture(value.encode()):
-        lost.add(dropped.XMP_THUMBNAIL)
-        return True
-    return False
-
-
-def _remove(owner: Element, name: str, child: Element | None) -> None:
-    if child is None:
-        del owner.attrib[name]
-    else:
-        owner.remove(child)
 
 
 def _packet(root: Element) -> bytes:
