@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from watermark_engine.imaging.raster import fit, shrink
+from watermark_engine.imaging.raster import RGB, Raster, fit, shrink
 
 THUMBNAIL_PIXELS = 480 * 360
 SUSPECT_PREVIEW_PIXELS = 1400 * 1000
@@ -16,9 +16,17 @@ def jpeg(pixels: np.ndarray, max_pixels: int) -> bytes:
     return _encode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
 
 
-def png(pixels: np.ndarray) -> bytes:
+def png(pixels: np.ndarray, max_pixels: int) -> bytes:
+    """Of RGB, with or without transparency."""
+    raster = Raster(pixels, RGB, pixels.shape[2] > RGB, 8)
+    width, height = size = fit(*raster.size, max_pixels)
+    if size != raster.size:
+        # Unlike `shrink`, this keeps the colour of clear pixels from bleeding into edges.
+        small = raster.to_vips().thumbnail_image(width, height=height, size="force")
+        pixels = Raster.from_vips(small).samples
     return _encode(".png", pixels, [])
 
 
 def _encode(extension: str, pixels: np.ndarray, options: list[int]) -> bytes:
-    return cv2.imencode(extension, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+    order = cv2.COLOR_RGB2BGR if pixels.shape[2] == RGB else cv2.COLOR_RGBA2BGRA
+    return cv2.imencode(extension, cv2.cvtColor(pixels, order), options)[1].tobytes()

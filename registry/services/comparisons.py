@@ -17,11 +17,12 @@ AMPLIFICATION = 20
 
 
 def request(actor: User, copy: Copy) -> Job:
-    """A recent job for this copy if there is one, else a new one."""
+    """A recent job for this copy if there is one that has not failed, else a new one."""
     require(actor, copy.asset, Sight.CONTROL, "copy")
     require_original(copy.asset)
     recent = copy.asset.jobs.filter(
         kind=Job.Kind.COMPARISON,
+        status__in=(*Job.UNFINISHED, Job.Status.SUCCEEDED),
         user=actor,
         request__copy=str(copy.id),
         created_at__gt=timezone.now() - LIFETIME / 2,

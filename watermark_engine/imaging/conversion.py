@@ -8,8 +8,10 @@ import pyvips
 from PIL import Image, ImageCms
 
 from watermark_engine.imaging import formats
+from watermark_engine.imaging.loaders import with_smooth_chroma
 from watermark_engine.imaging.metadata import dropped
 from watermark_engine.imaging.metadata.model import Metadata
+from watermark_engine.imaging.picture import Picture
 from watermark_engine.imaging.raster import CMYK, GREY, RGB, Raster
 
 _MOST_BITS = {"jpeg": 8, "webp": 8, "avif": 12, "png": 16, "tiff": 16}
@@ -18,8 +20,11 @@ _PROFILES = {1: None, 5: None, 6: None, 12: "p3"}
 _ORDINARY_CURVES = (1, 4, 6, 13, 14, 15)
 
 
-def convert(raster: Raster, metadata: Metadata, target: str) -> Raster:
-    """The raster as `target` can hold it. `metadata` follows it, and lists what is lost."""
+def convert(picture: Picture, metadata: Metadata, target: str) -> Raster:
+    """The picture upright, as `target` can hold it. `metadata` follows, and lists what is lost."""
+    raster = picture.upright()
+    if picture.contents.halves_chroma:
+        raster = with_smooth_chroma(raster, picture.upload)
     if target not in ("png", "avif"):
         _describe_colour_by_profile(metadata, target)
     if target != "tiff" and raster.extra_channels > raster.has_alpha:

@@ -73,6 +73,16 @@ class Encoder:
         return quality < FULL_CHROMA if own is None else own
 
 
+def jpeg_like(raster: Raster, model: jpeg.Jpeg) -> bytes:
+    """The raster as a JPEG of the quality at which `model` was encoded here."""
+
+    def differs(quality: int) -> bool:
+        corner = jpeg.parse(_jpeg(replace(raster, samples=raster.samples[:8, :8]), quality, None))
+        return corner.bodies(jpeg.QUANTISATION_TABLES) != model.bodies(jpeg.QUANTISATION_TABLES)
+
+    return _jpeg(raster, min(QUALITIES["jpeg"], key=differs), None)
+
+
 def _jpeg(raster: Raster, quality: int, dpi: tuple[float, float] | None) -> bytes:
     mode = {GREY: "L", RGB: "RGB", CMYK: "CMYK"}[raster.colours]
     image = Image.frombytes(mode, raster.size, raster.samples.tobytes())

@@ -1,9 +1,10 @@
 """A decoded upload."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from watermark_engine.imaging import colour
 from watermark_engine.imaging.containers.contents import Contents
 from watermark_engine.imaging.containers.jpeg import Jpeg
 from watermark_engine.imaging.formats import Delivery
@@ -32,6 +33,14 @@ class Picture:
     @property
     def height(self) -> int:
         return self.raster.size[self.orientation <= 4]
+
+    def upright(self) -> Raster:
+        return replace(self.raster, samples=to_upright(self.raster.samples, self.orientation))
+
+    def true_view(self, max_pixels: int) -> np.ndarray:
+        """The view as a colour-managed viewer shows it, for people rather than for marking."""
+        view, metadata = self.view(max_pixels), self.contents.metadata
+        return colour.true_view(view, self.raster.colours, metadata, self.upright)
 
     def view(self, max_pixels: int) -> np.ndarray:
         """Upright 8-bit RGB on white, of at most `max_pixels`."""

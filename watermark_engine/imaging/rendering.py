@@ -1,6 +1,6 @@
 """From a picture and a field to the file that is delivered."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import cv2
@@ -13,15 +13,10 @@ from watermark_engine.imaging.containers import jpeg
 from watermark_engine.imaging.conversion import convert
 from watermark_engine.imaging.formats import Delivery
 from watermark_engine.imaging.jpeg_steps import LEVEL, JpegSteps
-from watermark_engine.imaging.loaders import (
-    load,
-    load_own_jpeg,
-    refusing_damage,
-    with_smooth_chroma,
-)
+from watermark_engine.imaging.loaders import load, load_own_jpeg, refusing_damage
 from watermark_engine.imaging.metadata import dropped, exif
 from watermark_engine.imaging.picture import Picture
-from watermark_engine.imaging.raster import Raster, psnr, to_upright
+from watermark_engine.imaging.raster import Raster, psnr
 from watermark_engine.imaging.renderer import VIEW_PIXELS, Renderer, Rendition
 from watermark_engine.imaging.tiles import stamp_tiles
 
@@ -42,10 +37,7 @@ def _prepare(picture: Picture, delivery: Delivery) -> Renderer:
     turns = converts or name == "avif"
     raster, metadata = picture.raster, picture.contents.metadata.cleaned(delivery.keep_gps, turns)
     if converts:
-        if picture.contents.halves_chroma:
-            raster = with_smooth_chroma(raster, picture.upload)
-        upright = replace(raster, samples=to_upright(raster.samples, picture.orientation))
-        raster = convert(upright, metadata, name)
+        raster = convert(picture, metadata, name)
         metadata.leave_own_format(keeps_iptc=name in ("jpeg", "png", "tiff"))
     if name == "jpeg" and (fitted := exif.fitted(metadata.exif, jpeg.EXIF_ROOM)) != metadata.exif:
         metadata.exif = fitted
