@@ -16,7 +16,7 @@ FAITHFUL_PSNR, FAITHFUL_SHARE = LOWEST_PSNR + 0.5, 0.6
 
 
 @dataclass(frozen=True)
-class Trial:
+class Encoded:
     data: bytes = field(repr=False)
     psnr: float
     # A view of what `data` decodes to, if it had to be decoded to be judged.
@@ -29,51 +29,51 @@ class Trial:
         return self.psnr >= FAITHFUL_PSNR and self.share >= FAITHFUL_SHARE
 
 
-Way = Callable[[torch.Tensor], Trial]
+Way = Callable[[torch.Tensor], Encoded]
 
 
-def _is_similar(trial: Trial, length: int | None) -> bool:
-    return length is None or len(trial.data) <= GROWTH * length + SLACK_BYTES
+def _is_similar(encoded: Encoded, length: int | None) -> bool:
+    return length is None or len(encoded.data) <= GROWTH * length + SLACK_BYTES
 
 
 class FirstThatFits:
-    """For ways that go from the truest mark to the smallest file. `length` is the upload's, or
-    None where the sizes cannot be compared."""
+    """Tries ways, truest mark first, until a file is about as long as the upload; failing that,
+    takes the shortest. `length` is the upload's, or None where sizes cannot be compared."""
 
     def __init__(self, ways: Sequence[Way], length: int | None) -> None:
         self.ways, self.length = ways, length
 
-    def __call__(self, field: torch.Tensor) -> Trial:
-        tried: list[tuple[Trial, Way]] = []
+    def __call__(self, field: torch.Tensor) -> Encoded:
+        tried: list[tuple[Encoded, Way]] = []
         for way in self.ways:
             tried.append((way(field), way))
             if _is_similar(tried[-1][0], self.length):
                 break
-        trial, way = min(tried, key=lambda pair: len(pair[0].data))
+        encoded, way = min(tried, key=lambda pair: len(pair[0].data))
         self.ways = [way]
-        return trial
+        return encoded
 
 
 class BestQuality:
-    """For lossy ways that go from the smallest file to the most faithful. Faithfulness comes
-    first; within that, the file is about as long as the upload."""
+    """Steps through lossy ways, ordered by rising quality, to one that is faithful and, if that
+    allows, about as long as the upload. It starts at the index `usual`."""
 
     def __init__(self, ways: Sequence[Way], usual: int, length: int | None) -> None:
         self.ways, self.choice, self.length = ways, usual, length
 
-    def __call__(self, field: torch.Tensor) -> Trial:
+    def __call__(self, field: torch.Tensor) -> Encoded:
         first = self.choice
-        trial = self.ways[first](field)
-        while self.choice + 1 < len(self.ways) and self._wants_more(trial):
+        encoded = self.ways[first](field)
+        while self.choice + 1 < len(self.ways) and self._needs_more_quality(encoded):
             self.choice += 1
-            trial = self.ways[self.choice](field)
-        while 0 < self.choice <= first and not _is_similar(trial, self.length):
+            encoded = self.ways[self.choice](field)
+        while 0 < self.choice <= first and not _is_similar(encoded, self.length):
             smaller = self.ways[self.choice - 1](field)
             if not smaller.is_faithful:
                 break
-            self.choice, trial = self.choice - 1, smaller
+            self.choice, encoded = self.choice - 1, smaller
         self.length = None
-        return trial
+        return encoded
 
-    def _wants_more(self, trial: Trial) -> bool:
-        return not trial.is_faithful or len(trial.data) < (self.length or 0)
+    def _needs_more_quality(self, encoded: Encoded) -> bool:
+        return not encoded.is_faithful or len(encoded.data) < (self.length or 0)

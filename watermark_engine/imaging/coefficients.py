@@ -38,7 +38,7 @@ def _nameless_file(data: bytes = b"") -> Iterator[tuple[IO[bytes], str]]:
 
 
 def _pointers(planes: list[np.ndarray]) -> list[ctypes.c_void_p | None]:
-    """One for each of four components. libjpeg leaves alone those that have none."""
+    """A pointer for each of four components. libjpeg skips a component whose pointer is None."""
     return [*(plane.ctypes.data_as(ctypes.c_void_p) for plane in planes), None, None, None][:4]
 
 
@@ -71,10 +71,11 @@ def _blank(source: jpeg.Jpeg) -> bytes:
     segments = [(jpeg.QUANTISATION_TABLES, b) for b in source.bodies(jpeg.QUANTISATION_TABLES)]
     segments += [(_FRAME, frame), (jpeg.HUFFMAN_TABLES, _ONE_BIT_CODES), (jpeg.SCAN, scan)]
     shapes = [(part.down, part.across) for part in parts] if len(parts) > 1 else [(1, 1)]
+    # Blocks are coded in groups (MCUs), and each empty block takes two bits.
     groups = np.ceil(np.divide((source.height, source.width), 8 * np.max(shapes, 0))).prod()
-    bits = 2 * int(groups * np.prod(shapes, 1).sum())
+    length = math.ceil(2 * groups * np.prod(shapes, 1).sum() / 8)
     header = b"".join(starmap(jpeg.segment, segments))
-    return b"".join((jpeg.START, source.colour_segments(), header, bytes(-(-bits // 8)), jpeg.END))
+    return b"".join((jpeg.START, source.colour_segments(), header, bytes(length), jpeg.END))
 
 
 def write(source: jpeg.Jpeg, planes: list[np.ndarray], optimise: bool) -> jpeg.Jpeg:

@@ -4,7 +4,7 @@ Chroma is never decoded and coded again, and a re-save with the same tables keep
 """
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -14,41 +14,41 @@ from watermark_engine.imaging import coefficients
 from watermark_engine.imaging.containers import jpeg
 from watermark_engine.imaging.stamp import stretch
 
-# A step of this size in a coefficient moves its block by one level.
+# Adding this much to a block's DC coefficient makes the block one level brighter.
 LEVEL = 8
-# The finest detail in a field, in cycles per picture. More costs time and moves nothing.
+# A field has no detail finer than this, in cycles per picture, so higher frequencies are skipped.
 FINEST_CYCLES = 160
-# Steps fit a field badly, so they may spend more than its energy to carry it: between these
-# multiples, by the size of the step. A coarse file's own noise hides more.
+# Whole steps only approximate a field, so they may spend a multiple of its energy. The multiple is
+# the step's size over STEP_PER_ALLOWANCE, within these limits, as a coarse file's noise hides more.
 ENERGY_ALLOWANCES, STEP_PER_ALLOWANCE = (1.6, 4), 5
 # The most mean squared error that steps may spend: 41 dB, leaving room for the decoder's rounding.
 MOST_ERROR = 5.1
 # The largest step in a flat block. Larger steps survive coarser re-saves, but show as squares.
 FLAT_STEP = 2 * LEVEL
-# A block hides a step that is larger by this share of its own detail.
+# A textured block hides FLAT_STEP plus this share of the norm of its AC coefficients.
 MASKING = 0.5
 # With less than this share of its blocks able to hide a step, a picture counts as flat.
 LEAST_TEXTURE = 0.1
-# Coefficients that the search for the threshold looks at: enough for about 1% in energy.
+# Coefficients that the search for the gain samples: enough for about 1% in energy.
 SEARCH_SAMPLES = 30_000
-_LARGEST_COEFFICIENT = 1023
-# How many codes of each length the standard's example table for luma has. Cameras use it as is.
+_LARGEST_VALUE = 1023
+# The start of the standard's example Huffman table. A file without it has optimised tables.
 _STANDARD_CODES = bytes((0x10, 0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 0x7D))
 
 
 @lru_cache(maxsize=8)
 def _projector(cells: int, samples: int) -> tuple[csr_array, int]:
-    """Takes a line of a field to each block's lowest DCT coefficients, and how many those are."""
-    orders = min(8, math.ceil(16 * FINEST_CYCLES / samples) + 1)
+    """A matrix from one axis of a field to the blocks' low DCT terms, and their count per block."""
+    frequencies = min(8, math.ceil(16 * FINEST_CYCLES / samples) + 1)
     stretched = stretch(torch.eye(cells), samples, cells)
     padded = torch.cat([stretched, stretched[-1:].expand(-samples % 8, -1)])
-    waves = torch.cos(torch.outer(torch.arange(orders), torch.arange(8) + 0.5) * math.pi / 8)
-    weights = (waves / waves.norm(dim=1, keepdim=True)) @ padded.reshape(-1, 8, cells)
-    return csr_array(weights.flatten(0, 1).numpy()), orders
+    basis = torch.cos(torch.outer(torch.arange(frequencies), torch.arange(8) + 0.5) * math.pi / 8)
+    weights = (basis / basis.norm(dim=1, keepdim=True)) @ padded.reshape(-1, 8, cells)
+    return csr_array(weights.flatten(0, 1).numpy()), frequencies
 
 
 def _block_transform(field: torch.Tensor, height: int, width: int) -> np.ndarray:
-    """The low DCT coefficients of the stretched field, without stretching it."""
+    """The field's low DCT coefficients at this size, as (block rows, block columns, u, v)."""
     (down, rows), (across, columns) = map(_projector, field.shape, (height, width))
     low = torch.from_numpy(down @ (across @ field.numpy().T).T)
     by_block = low.unflatten(1, (-1, columns)).unflatten(0, (-1, rows)).transpose(1, 2)
@@ -59,7 +59,7 @@ def whole_steps(wanted: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """How many steps to move each coefficient of each block.
 
     Rounding `gain * wanted / steps` gives the most correlation with `wanted` for the error that it
-    spends. The gain is raised until the change holds all of `wanted`, or the energy runs out.
+    spends. Bisection raises the gain until the change holds all of `wanted` or the energy runs out.
     """
     blocks = wanted.reshape(-1, steps.size)
     # A stride that shares a factor with the row length would look at a few columns only.
@@ -89,39 +89,36 @@ class _Plane:
         self.table = np.maximum(table, 1).astype(np.float32)
         self.size = size
         self._source: np.ndarray | None = None
-        self._hidden: np.ndarray | None = None
 
-    def hidden_steps(self) -> np.ndarray:
-        """The largest step that each block hides. First called before any step is added."""
-        if self._hidden is None:
-            weights = np.square(self.table).ravel()
-            weights[0] = 0
-            rows = self.values.reshape(*self.values.shape[:2], 64)
-            detail = np.sqrt([np.square(row, dtype=np.float32) @ weights for row in rows])
-            self._hidden = (FLAT_STEP + MASKING * detail)[..., None, None]
-        return self._hidden
+    @cached_property
+    def largest_hidden_step(self) -> np.ndarray:
+        """One value for each block. It is first read before any step is added."""
+        weights = np.square(self.table).ravel()
+        weights[0] = 0
+        rows = self.values.reshape(*self.values.shape[:2], 64)
+        ac_norm = np.sqrt([np.square(row, dtype=np.float32) @ weights for row in rows])
+        return (FLAT_STEP + MASKING * ac_norm)[..., None, None]
 
     def move(self, field: torch.Tensor, least_step: int, dc_step: float) -> None:
+        """Set `values` to the source's plus the field. `dc_step` is that of the output's table."""
         wanted = _block_transform(field, *self.size)
-        corner = (..., slice(wanted.shape[2]), slice(wanted.shape[3]))
-        table = self.table[corner]
+        low_frequencies = (..., slice(wanted.shape[2]), slice(wanted.shape[3]))
+        table = self.table[low_frequencies]
         if self._source is None:
-            self._source = self.values[corner].copy()
+            self._source = self.values[low_frequencies].copy()
         multiples = np.ceil(least_step / table)
-        shows = table > self.hidden_steps() if table.max() > FLAT_STEP else None
-        hidden = wanted if shows is None else np.where(shows, np.float32(0), wanted)
-        moved = whole_steps(hidden, table * multiples)
-        moved *= multiples.astype(np.int16)
-        moved += self._source
-        if shows is not None and dc_step != table[0, 0]:
-            # Flat blocks move by one level. Where they are all there is, they move by just over
-            # half of the source's step, which a re-save with its tables rounds up.
-            is_flat = shows[..., 0, 0].mean() > 1 - LEAST_TEXTURE
-            step = LEVEL * (1 + is_flat * (table[0, 0] // (2 * LEVEL)))
-            rest = (wanted - hidden)[..., :1, :1]
-            extra = whole_steps(rest, np.full((1, 1), step, np.float32))[..., 0, 0] * step
+        would_show = table > self.largest_hidden_step if table.max() > FLAT_STEP else None
+        hidden = wanted if would_show is None else np.where(would_show, np.float32(0), wanted)
+        moved = whole_steps(hidden, table * multiples) * multiples.astype(np.int16) + self._source
+        if would_show is not None and dc_step != table[0, 0]:
+            # The finer DC step lets flat blocks move by one level. In a picture that is flat all
+            # over they move by just over half of the source's step, which a re-save rounds up.
+            is_flat = would_show[..., 0, 0].mean() > 1 - LEAST_TEXTURE
+            step = LEVEL * (1 + (table[0, 0] // (2 * LEVEL) if is_flat else np.float32(0)))
+            unmet_dc = (wanted - hidden)[..., :1, :1]
+            extra = whole_steps(unmet_dc, np.full((1, 1), step, np.float32))[..., 0, 0] * step
             moved[..., 0, 0] = np.rint((moved[..., 0, 0] * table[0, 0] + extra) / dc_step)
-        self.values[corner] = moved.clip(-_LARGEST_COEFFICIENT, _LARGEST_COEFFICIENT, out=moved)
+        self.values[low_frequencies] = moved.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=moved)
 
 
 class JpegSteps:
@@ -134,21 +131,22 @@ class JpegSteps:
             _Plane(self.values[index], tables[part.table], coefficients.plane_size(source, index))
             for index, part in enumerate(marked)
         ]
-        # YCCK's luma is that of the inks.
+        # YCCK's luma measures ink, so more of it is darker.
         self.sign = -1 if len(source.components) == 4 and source.has_luma else 1
         self.optimise = not any(_STANDARD_CODES in b for b in source.bodies(jpeg.HUFFMAN_TABLES))
         # A DC step too coarse for flat blocks is made finer, if no other component uses its table.
         slots = [part.table for part in source.components]
-        self.refines = tables[slots[0], 0, 0] > FLAT_STEP and slots.count(slots[0]) == 1
+        self.refines_dc = tables[slots[0], 0, 0] > FLAT_STEP and slots.count(slots[0]) == 1
 
     def encode(self, field: torch.Tensor, least_step: int) -> bytes:
         """A file with no metadata. A larger `least_step` moves fewer coefficients, further."""
         for plane in self.planes:
-            refined = self.refines and plane is self.planes[0]
+            refined = self.refines_dc and plane is self.planes[0]
             plane.move(self.sign * field, least_step, LEVEL if refined else plane.table[0, 0])
         written = coefficients.write(self.source, self.values, self.optimise or least_step > 1)
         coded = written.coded
-        if self.refines:
-            # libjpeg writes the first component's table first, with its DC step at the front.
-            coded = coded[:5] + LEVEL.to_bytes(1 + (coded[4] >> 4)) + coded[6 + (coded[4] >> 4) :]
+        if self.refines_dc:
+            # Luma's table comes first: marker, length, a byte for its precision, then the DC step.
+            step_bytes = 2 if coded[4] & 0xF0 else 1
+            coded = coded[:5] + LEVEL.to_bytes(step_bytes) + coded[5 + step_bytes :]
         return b"".join((jpeg.START, self.source.colour_segments(), coded, jpeg.END))

@@ -94,13 +94,12 @@ def with_smooth_chroma(raster: Raster, avif: bytes) -> Raster:
     with refusing_damage("avif"):
         image = ImageOps.exif_transpose(AvifImagePlugin.AvifImageFile(io.BytesIO(avif)))
         # The two libraries disagree on whether to crop to a clean aperture.
-        return (
-            raster.recoloured(np.asarray(image)[..., :RGB]) if image.size == raster.size else raster
-        )
+        is_same_crop = image.size == raster.size
+        return raster.recoloured(np.asarray(image)[..., :RGB]) if is_same_crop else raster
 
 
 def load_whole_jpeg(source: jpeg.Jpeg) -> Raster:
-    """libjpeg fills in what a file lacks and only warns, as it does of harmless things too."""
+    """libjpeg only warns of a file that is cut short, so after any warning that is checked for."""
     bare = source.bare()
     if source.trailer is None and not source.is_one_huffman_scan:
         raise formats.cut_short("jpeg")
@@ -143,6 +142,5 @@ def view_jpeg(source: jpeg.Jpeg, max_pixels: int) -> np.ndarray:
                 raise formats.cut_short("jpeg") from error
             raise
     samples = np.atleast_3d(np.array(image))
-    return shrink(
-        Raster(samples, samples.shape[2], False, 8).shown().samples, size, box and box[2:]
-    )
+    shown = Raster(samples, samples.shape[2], False, 8).shown()
+    return shrink(shown.samples, size, box and box[2:])

@@ -34,9 +34,8 @@ _TURNS = {
 
 def to_upright(stored: np.ndarray, orientation: int) -> np.ndarray:
     transposes, rows, columns = _TURNS[orientation]
-    return np.ascontiguousarray(
-        (stored.swapaxes(0, 1) if transposes else stored)[::rows, ::columns]
-    )
+    turned = stored.swapaxes(0, 1) if transposes else stored
+    return np.ascontiguousarray(turned[::rows, ::columns])
 
 
 def to_stored(upright: np.ndarray, orientation: int) -> np.ndarray:
@@ -54,15 +53,14 @@ def shrink(
 ) -> np.ndarray:
     """The one resampling behind every view, from grey or RGB to RGB.
 
-    `extent` is the width and height that are picture, where the last pixels are so only in part.
+    `extent` is the picture's exact width and height, if its last pixels are partly padding.
     """
     width, height = extent or pixels.shape[1::-1]
     if (width, height) != size:
-        # torch rounds the size down, and will not take an array that cannot be written to.
+        # The 1e-6 keeps torch from rounding the size down. It also needs a writable array.
         scales = (size[1] + 1e-6) / height, (size[0] + 1e-6) / width
-        planes = torch.from_numpy(np.require(pixels, requirements=["C", "W"]))[None].permute(
-            0, 3, 1, 2
-        )
+        writable = np.require(pixels, requirements=["C", "W"])
+        planes = torch.from_numpy(writable)[None].permute(0, 3, 1, 2)
         small = functional.interpolate(planes, None, scales, "bicubic", antialias=True)
         pixels = small[0, :, : size[1], : size[0]].permute(1, 2, 0).numpy()
     return pixels.repeat(RGB, 2) if pixels.shape[2] == GREY else pixels.copy()

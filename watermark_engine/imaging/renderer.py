@@ -46,16 +46,16 @@ class Renderer:
     def render(self, field: torch.Tensor) -> Rendition:
         turned = torch.from_numpy(to_stored(field.cpu().numpy(), self.orientation))
         for way in self.ways:
-            trial = way(turned.to(field.device))
-            if trial.psnr >= formats.LOWEST_PSNR:
-                view = trial.view
+            encoded = way(turned.to(field.device))
+            if encoded.psnr >= formats.LOWEST_PSNR:
+                view = encoded.view
                 if view is None:
-                    view = load(trial.data, self.format).view(VIEW_PIXELS)
+                    view = load(encoded.data, self.format).view(VIEW_PIXELS)
                 upright = to_upright(view, self.orientation)
-                return Rendition(trial.data, trial.psnr, self.format, self.dropped, upright)
+                return Rendition(encoded.data, encoded.psnr, self.format, self.dropped, upright)
         raise Refusal(
             "too_lossy",
             f"As {formats.FORMATS[self.format].label} the marked picture would be "
-            f"{trial.psnr:.1f} dB from the upload, under the floor of "
+            f"{encoded.psnr:.1f} dB from the upload, under the floor of "
             f"{formats.LOWEST_PSNR:.0f} dB. Choose PNG or TIFF as the output format.",
         )

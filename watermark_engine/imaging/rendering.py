@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from watermark_engine.imaging import encoders, formats
-from watermark_engine.imaging.choosing import BestQuality, FirstThatFits, Trial, Way
+from watermark_engine.imaging.choosing import BestQuality, Encoded, FirstThatFits, Way
 from watermark_engine.imaging.containers import jpeg
 from watermark_engine.imaging.conversion import convert
 from watermark_engine.imaging.formats import Delivery
@@ -71,32 +71,32 @@ class _Target:
     shown: Raster
     encoder: encoders.Encoder
 
-    def stepped(self, steps: JpegSteps, least_step: int, field: torch.Tensor) -> Trial:
+    def stepped(self, steps: JpegSteps, least_step: int, field: torch.Tensor) -> Encoded:
         with refusing_damage("jpeg"):
             bare = steps.encode(field.cpu(), least_step)
         delivered = load_own_jpeg(bare, self.raster.colours).shown()
         data = jpeg.write(bare, self.encoder.metadata)
-        return Trial(data, psnr(self.shown, delivered), delivered.view(VIEW_PIXELS))
+        return Encoded(data, psnr(self.shown, delivered), delivered.view(VIEW_PIXELS))
 
     def lossless(self, length: int | None) -> Way:
         filters = ("none", "up") if self.encoder.format == "png" else ("all",)
         tiled = [partial(self._lossless, True, row_filter) for row_filter in filters]
         return FirstThatFits([partial(self._lossless, False, "all"), *tiled], length)
 
-    def _lossless(self, in_tiles: bool, row_filter: str, field: torch.Tensor) -> Trial:
+    def _lossless(self, in_tiles: bool, row_filter: str, field: torch.Tensor) -> Encoded:
         marked = stamp_tiles(self.raster, field) if in_tiles else self.raster.stamped(field)
-        return Trial(
+        return Encoded(
             self.encoder.encode(marked, None, row_filter), psnr(self.shown, marked.shown())
         )
 
-    def lossy(self, quality: int, field: torch.Tensor) -> Trial:
+    def lossy(self, quality: int, field: torch.Tensor) -> Encoded:
         marked = self.raster.stamped(field)
         data = self.encoder.encode(marked, quality)
         delivered = load(data, self.encoder.format).shown()
-        before, meant, got = (_green(r, field) for r in (self.shown, marked.shown(), delivered))
-        wanted = meant - before
-        share = np.vdot(got - before, wanted) / np.vdot(wanted, wanted) if wanted.any() else 1
-        return Trial(data, psnr(self.shown, delivered), delivered.view(VIEW_PIXELS), float(share))
+        before = _green(self.shown, field)
+        wanted, kept = (_green(after, field) - before for after in (marked.shown(), delivered))
+        share = np.vdot(kept, wanted) / np.vdot(wanted, wanted) if wanted.any() else 1
+        return Encoded(data, psnr(self.shown, delivered), delivered.view(VIEW_PIXELS), float(share))
 
 
 def _green(shown: Raster, field: torch.Tensor) -> np.ndarray:

@@ -18,6 +18,8 @@ _UNSPECIFIED = 2
 _IDENTITY, _BT601 = 0, 6
 _ALPHA_URN = b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha\0"
 _VERSION_0 = bytes(4)
+# Flags in the third byte of an AV1 decoder configuration.
+_HIGH_DEPTH, _TWELVE_BITS, _MONOCHROME = 0x40, 0x20, 0x10
 _KNOWN_BOXES = (b"ftyp", b"meta", b"mdat", b"moov", b"mpvd")
 # A manifest store is left out, but not lost: the next manifest takes it in.
 _C2PA_UUID = bytes.fromhex("d8fec3d61b0e483c92975828877ec481")
@@ -34,11 +36,12 @@ class Coded:
 
     @property
     def channels(self) -> int:
-        return 1 if self.configuration[2] & 0x10 else 3
+        return 1 if self.configuration[2] & _MONOCHROME else 3
 
     @property
     def bits(self) -> int:
-        return {0: 8, 2: 10, 3: 12}[self.configuration[2] >> 5 & 3]
+        flags = self.configuration[2]
+        return 12 if flags & _TWELVE_BITS else 10 if flags & _HIGH_DEPTH else 8
 
 
 def open_file(data: bytes, name: str) -> pi_heif.HeifFile:
@@ -53,6 +56,7 @@ def _check_names(data: bytes) -> None:
     """Raises ValueError for an item whose type or name is not text, on which pi-heif crashes."""
     for meta in bodies(data, b"meta"):
         for items in bodies(meta[len(_VERSION_0) :], b"iinf"):
+            # Later versions of these boxes have wider counts and ids before what is read here.
             for item in bodies(items[8 if any(items[:1]) else 6 :], b"infe"):
                 item[10 if item.startswith(b"\3") else 8 :].decode()
 

@@ -28,7 +28,7 @@ _READ_ELSEWHERE = {_APP2: _ICC, _APP13: _PHOTOSHOP, _APP14: b"Adobe", _APP11: b"
 _LONGEST_DUCKY, _LONGEST_ADOBE = 2048, 16
 _ROOM = 65533
 EXIF_ROOM = _ROOM - len(exif.PREFIX)
-# Passes over stuffed bytes, restart markers and fill.
+# Finds the next marker, passing over stuffed bytes, restart markers and fill.
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 # Each scan is another pass over the whole picture; real files have about ten.
 _MAX_SCANS = 100
