@@ -26,7 +26,7 @@ def pixels(data):
 
 
 def test_a_cmyk_original_and_its_rgb_copy_look_alike(visit, member, new_picture):
-    inks = opened(new_picture()).convert("CMYK")
+    inks = opened(new_picture(320, 700)).convert("CMYK")
     upload = encode(inks, "JPEG", quality=95, icc_profile=pyvips.Image.profile_load("cmyk"))
     (copy,) = member.mark(upload, format="png")["copies"]
     page = compared(visit, member, copy)
@@ -36,6 +36,8 @@ def test_a_cmyk_original_and_its_rgb_copy_look_alike(visit, member, new_picture)
         for name in ("The original", "The marked copy", "The amplified difference")
     )
 
+    boxes = [page.get_by_alt_text(name).bounding_box() for name in ("The original", "The marked")]
+    assert boxes[0] == pytest.approx(boxes[1], abs=0.1)
     assert np.abs(before - managed(upload)).max() <= 1
     assert np.array_equal(after, pixels(member.download(copy)))
     assert np.array_equal(difference, np.clip(128 + 20 * (after - managed(upload)), 0, 255))

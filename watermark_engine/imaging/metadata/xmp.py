@@ -87,8 +87,9 @@ class _Pruner:
             self._name(element.tag, _content(element))
             inner = (name for each in element.iter() for name in (each.tag, *each.attrib))
             kinds = {dropped.by_name(str(name)) for name in set(inner)}
-            self.lost.update(kinds & {dropped.SERIALS, dropped.OWNER})
-            self.lost.update(kinds & {dropped.GPS} if not self.keep_gps else [])
+            # A private structure is also named for the sensitive fields inside it.
+            sensitive = [dropped.SERIALS, dropped.OWNER] + ([] if self.keep_gps else [dropped.GPS])
+            self.lost.update(kind for kind in sensitive if kind in kinds)
             return False
         had_children = len(element) > 0
         self.prune(element, depth)
