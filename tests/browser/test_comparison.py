@@ -59,7 +59,7 @@ def shows(page, whole, columns, density=1):
     pane = page.get_by_role("group", name="The picture")
     seen = pixels(pane.screenshot())
     patch = seen[-100:-40, columns]
-    left, top = (scrolled(pane) * density).astype(int) + (columns.start, len(seen) - 100)
+    left, top = np.add(scrolled(pane) * density, (columns.start, len(seen) - 100)).astype(int)
     # The pane may start between two pixels of the screen.
     near = range(-2 * density, 2 * density + 1)
     height, width = patch.shape[:2]
