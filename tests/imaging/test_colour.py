@@ -77,11 +77,11 @@ def stated(pixels, primaries, curve):
 
 def test_colour_that_is_stated_without_a_profile_is_applied():
     assert np.abs(shown(stated(PHOTO, 12, 13)) - managed(PROFILED["wide-gamut PNG"])).max() <= 2
-    # ITU-R BT.2408 puts an 18% grey card at 38% of either HDR signal. In sRGB it is about 118.
+    # ITU-R BT.2408 shows a grey card, 38% of either HDR signal, at 26 of 203 nits: 100 in sRGB.
     for curve in (16, 18):
         for shape in ((64, 64), (64, 64, 3)):
             card = shown(stated(np.full(shape, 97, np.uint8), 9, curve))
-            assert card.shape == (64, 64, 3) and np.abs(card.astype(int) - 118).max() <= 5
+            assert card.shape == (64, 64, 3) and np.abs(card.astype(int) - 100).max() <= 2
 
 
 CONVERSIONS = [
