@@ -1,0 +1,1 @@
+"""Traces edited copies through a running registry: see docs/measurements.md."""
