@@ -2,9 +2,11 @@
 
 import os
 import sys
+from contextlib import closing, suppress
 from typing import Any
 
 from django.core.wsgi import get_wsgi_application
+from django.db import connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
@@ -38,6 +40,11 @@ class Server(BaseApplication):
         application = get_wsgi_application()
         # Import every view now, not in the first request.
         get_resolver().check()
+        from registry.services import database, upgrades
+
+        # A server may be restarted after another release was installed under its supervisor.
+        with suppress(*database.OUTAGES), closing(connection):
+            upgrades.require_current()
         return application
 
 

@@ -22,13 +22,15 @@ def main(queues: list[str]) -> None:
 
     from registry import lifeline, queue
     from registry.models import Worker
-    from registry.services import leases, modes
+    from registry.services import leases, modes, upgrades
     from registry.services.errors import SetupError
     from workers import devices, search
     from workers.runner import Runner
 
     lifeline.watch()
     try:
+        # A worker may be restarted after another release was installed under its supervisor.
+        upgrades.require_current()
         device = devices.choose(settings.DEVICE)
     except SetupError as error:
         sys.exit(str(error))

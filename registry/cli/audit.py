@@ -28,7 +28,7 @@ def checkpoint() -> None:
 @click.argument("kept", nargs=-1, type=click.File("rb", lazy=True), metavar="[CHECKPOINT]...")
 def verify(kept: tuple[BinaryIO, ...]) -> None:
     """Check that no event was changed, moved or removed. Exits 1 if one was."""
-    open_registry(create=False)
+    open_registry(create=False, if_outdated="rehearse")
     from registry.services import checkpoints
 
     with explained():

@@ -15,7 +15,7 @@ def certificate() -> None:
 @click.option("--pem", is_flag=True, help="Print the chains themselves, to check reports with.")
 def show(pem: bool) -> None:
     """List the certificates, newest first."""
-    open_registry()
+    open_registry(if_outdated="rehearse")
     from registry.services import site
 
     for age, chain in enumerate(site.chains()):

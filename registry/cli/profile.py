@@ -93,7 +93,7 @@ def activate(number: int) -> None:
 @profile.command("list")
 def list_() -> None:
     """Show each profile, its state and how many copies need it."""
-    open_registry()
+    open_registry(if_outdated="rehearse")
     from django.db.models import Count
 
     from registry.models import Copy, Profile

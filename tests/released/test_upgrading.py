@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import socket
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -42,6 +45,7 @@ def test_doctor_and_backup_leave_the_registry_to_the_release_that_made_it(outdat
     else:
         assert (examined.returncode, "files: ok" in examined.stdout) == (0, True), examined.stderr
         assert "upgraded copy" in examined.stderr
+        assert "is intact" in outdated.output("audit", "verify")
     assert "To upgrade it" in refusal(outdated.run("audit", "checkpoint"))
     assert outdated.state() == before
     made, released = contents(tmp_path / "backup"), contents(outdated.release / "backup")
@@ -70,6 +74,21 @@ def test_an_upgrade_waits_for_the_right_key_and_for_the_old_processes_to_stop(ou
     # 0.1.0 runs only if this file is the registry's id and no more.
     id, warning = (outdated.data / "files" / "registry.txt").read_text().splitlines()
     assert (id, "0.1.0" in warning) == (contents(outdated.release / "backup")["registry"], True)
+
+
+def test_a_child_that_is_restarted_with_new_code_does_not_use_the_old_tables(outdated):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        for child in (["workers"], ["registry.server", str(listener.fileno()), "1"]):
+            done = subprocess.run(
+                [sys.executable, "-m", *child],
+                capture_output=True,
+                text=True,
+                env=outdated.environment(),
+                pass_fds=[listener.fileno()],
+                timeout=240,
+            )
+
+            assert (done.returncode > 0, "To upgrade it" in done.stderr) == (True, True), child
 
 
 def test_machines_that_start_together_upgrade_once(outdated, tmp_path):
