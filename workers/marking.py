@@ -72,7 +72,8 @@ def run(attempt: Attempt) -> None:
     if marker.record.reference is not None:
         asset.original = job.upload
         asset.reference = attempt.store(marker.record.reference)
-        asset.thumbnail = attempt.store(previews.jpeg(view, previews.THUMBNAIL_PIXELS))
+        shown = picture.true_view(REFERENCE_PIXELS)
+        asset.thumbnail = attempt.store(previews.jpeg(shown, previews.THUMBNAIL_PIXELS))
     entry = Entry.of(marker.record.descriptors).pack()
     registration.record_asset(job, asset, entry, parents, copies)
 

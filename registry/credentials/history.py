@@ -10,9 +10,23 @@ from typing import Any
 
 import c2pa
 
-from watermark_engine.imaging.metadata.dropped import holds_picture
+from registry.credentials.manifests import PARENT_RECORD
+from watermark_engine.imaging.metadata import dropped
+from watermark_engine.imaging.metadata.allowed import holds_picture, is_text
 
 _PLACE = re.compile(r'"[^"]*(?:latitude|longitude)[^"]*":', re.IGNORECASE)
+# The assertions that may be carried over, by how their labels start. The first kind is made of
+# hashes and signatures. The second cannot be redacted without losing the history.
+_PROOFS = (
+    *("c2pa.hash.", "c2pa.soft-binding", "c2pa.time-stamp", "c2pa.certificate-status"),
+    *("cawg.identity", PARENT_RECORD),
+)
+_STEPS = ("c2pa.actions", "c2pa.ingredient")
+_DESCRIPTIONS = (
+    *("c2pa.metadata", "cawg.metadata", "stds.metadata", "stds.exif", "stds.iptc"),
+    *("stds.schema-org.", "c2pa.training-mining", "cawg.training-mining", "c2pa.asset-type"),
+    *("c2pa.ai-disclosure", "com.adobe.generative-ai"),
+)
 # How the library's report shows an assertion that is binary data.
 _BINARY = "<omitted>"
 # A signer's logo is a picture, but not of the upload. A larger one might be.
@@ -21,8 +35,9 @@ _LARGEST_ICON = 32_000
 
 @dataclass(frozen=True)
 class Survey:
-    # The addresses of the parts that hold a picture or a position.
+    # The addresses of the parts that hold a picture, other private data, or just a position.
     pictures: tuple[str, ...]
+    private: tuple[str, ...]
     places: tuple[str, ...]
     icons: tuple[bytes, ...]
 
@@ -34,7 +49,7 @@ class Survey:
 
 
 def survey(data: bytes, kind: str, settings: c2pa.Context) -> Survey:
-    pictures, places, icons = [], [], []
+    pictures, private, places, icons = [], [], [], []
     with c2pa.Reader(kind, io.BytesIO(data), context=settings) as reader:
         for label, manifest in json.loads(reader.detailed_json())["manifests"].items():
             for name, value in manifest.get("assertion_store", {}).items():
@@ -47,6 +62,8 @@ def survey(data: bytes, kind: str, settings: c2pa.Context) -> Survey:
                 is_binary = isinstance(value, str) and value.startswith(_BINARY)
                 if is_binary or name.startswith("c2pa.depthmap") or holds_picture(text.encode()):
                     pictures.append(address)
+                elif _is_private(name, value):
+                    private.append(address)
                 elif _PLACE.search(text):
                     places.append(address)
         report = json.loads(reader.json())
@@ -57,7 +74,33 @@ def survey(data: bytes, kind: str, settings: c2pa.Context) -> Survey:
                 reader.resource_to_stream(name, icon)
             icons.append(icon.getvalue())
     small = (icon for icon in icons if 0 < len(icon) <= _LARGEST_ICON)
-    return Survey(tuple(dict.fromkeys(pictures)), tuple(places), tuple(small))
+    return Survey(tuple(dict.fromkeys(pictures)), tuple(private), tuple(places), tuple(small))
+
+
+def _is_private(label: str, value: Any) -> bool:
+    """Whether an assertion is of an unknown kind, or holds what a copy's own metadata may not."""
+    if not label.startswith(_STEPS + _DESCRIPTIONS):
+        return not label.startswith(_PROOFS)
+    unwanted = {dropped.SERIALS, dropped.OWNER, dropped.MAKER_NOTES}
+    if label.startswith(_DESCRIPTIONS):
+        unwanted |= {dropped.IDS, dropped.HISTORY, dropped.FILE_NAMES}
+    return any(
+        dropped.by_name(name) in unwanted or not is_text(text.encode(errors="replace"))
+        for name, text in _fields(value)
+    )
+
+
+def _fields(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Every field's name and text, at any depth. A structure's own text is empty."""
+    yield name, value if isinstance(value, str) else ""
+    if isinstance(value, list):
+        for item in value:
+            yield from _fields(item, name)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            # The context only declares prefixes, and validators report in words of their own.
+            if key not in ("@context", "validationResults", "validationStatus"):
+                yield from _fields(item, key)
 
 
 def _resources(value: Any, role: str) -> Iterator[str]:

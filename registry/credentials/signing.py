@@ -81,11 +81,16 @@ class Signer:
         with suppress(c2pa.C2paError):
             found = survey(self._upload, self._kind, self._settings)
             places = () if keep_gps else found.places
-            self._redactions = found.pictures + places
+            self._redactions = found.pictures + found.private + places
             if self._rehearse(keep_gps):
                 if found.pictures:
                     self._notes.append(
                         "Thumbnails were redacted from the upload's earlier manifests."
+                    )
+                if found.private:
+                    self._notes.append(
+                        "Private data, such as a camera's serial number or owner, was redacted "
+                        "from the upload's earlier manifests."
                     )
                 if places:
                     self._notes.append(
@@ -106,9 +111,8 @@ class Signer:
         if reading.read_credentials(signed, Trust((self._identity.chain,))).state != "ours":
             return False
         left = survey(signed, "image/png", self._settings)
-        return not (
-            left.pictures or left.finds_picture_in(manifest) or (left.places and not keep_gps)
-        )
+        has_place = left.places and not keep_gps
+        return not (left.pictures or left.private or has_place or left.finds_picture_in(manifest))
 
     def _parent_record(self) -> Json:
         codes = ["claim.malformed"]

@@ -85,6 +85,10 @@ def copy(request: SignedIn, id: UUID) -> HttpResponse:
 @page
 def comparison(request: SignedIn, id: UUID) -> HttpResponse:
     job = jobs.wait(jobs.get(request.user, id, Job.Kind.COMPARISON), BRIEF_WAIT_S)
+    if "copy" not in job.request:
+        # A job that was given up keeps its asset, but not which copy was asked for.
+        messages.error(request, f"The comparison could not be drawn. {job.error_detail}")
+        return redirect("asset", job.asset_id)
     shown = assets.get_copy(request.user, job.request["copy"], Sight.CONTROL)
     drawn = bool(jobs.kept_pictures(job))
     return _copy_page(request, shown, job=job, drawn=drawn, gain=comparisons.AMPLIFICATION)
