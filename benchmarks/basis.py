@@ -8,17 +8,17 @@ import numpy as np
 import torch
 
 from benchmarks.common import lpips_from, on_pictures, print_row
-from watermark_engine.diffusion.basis import band_kernels
+from watermark_engine.basis.kernels import band_kernels
 from watermark_engine.diffusion.networks import Lpips
 from watermark_engine.evaluation.edits import PLAIN
 from watermark_engine.imaging.stamp import stamp
-from watermark_engine.marking.chips import chips_of, trial_proof
+from watermark_engine.judging.significance import project
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare
-from watermark_engine.reading.geometry import TURNS
-from watermark_engine.reading.significance import project
+from watermark_engine.signal.chips import chips_of, trial_proof
+from watermark_engine.signal.geometry import TURNS
 
 LPIPS = 0.005
 EDITS = ("jpeg", "noise", "blur")

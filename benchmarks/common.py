@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 import numpy as np
 
-from watermark_engine import grid
 from watermark_engine.diffusion.networks import Lpips
 from watermark_engine.imaging.decoding import decode
-from watermark_engine.reading.descriptors import REFERENCE_PIXELS
+from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
+from watermark_engine.signal import grid
 
 SERIAL_SECRET = bytes(32)
 

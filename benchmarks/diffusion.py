@@ -7,18 +7,18 @@ import numpy as np
 import torch
 
 from benchmarks.common import SERIAL_SECRET, on_pictures, print_row
-from watermark_engine import grid
 from watermark_engine.diffusion.networks import Autoencoder
 from watermark_engine.diffusion.survey import load_backbone
 from watermark_engine.evaluation.edits import PLAIN
 from watermark_engine.imaging.stamp import stamp
-from watermark_engine.marking.chips import trial_proof
+from watermark_engine.judging.significance import z_scores
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare
-from watermark_engine.reading.geometry import TURNS
-from watermark_engine.reading.significance import z_scores
+from watermark_engine.signal import grid
+from watermark_engine.signal.chips import trial_proof
+from watermark_engine.signal.geometry import TURNS
 
 # The mark is built from nothing of this one.
 OTHER_AUTOENCODER = "stabilityai/sdxl-vae"

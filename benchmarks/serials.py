@@ -5,11 +5,11 @@ import numpy as np
 from benchmarks.common import SERIAL_SECRET, on_pictures, print_row
 from watermark_engine.evaluation.edits import PLAIN
 from watermark_engine.imaging.stamp import stamp
-from watermark_engine.marking.chips import trial_proof
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE, SERIAL_BITS
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.serials import read_turned_serials
+from watermark_engine.signal.chips import trial_proof
 
 EDITS = ("clean", "brightness", "blur", "rotation", "jpeg", "noise")
 

@@ -8,10 +8,10 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from benchmarks.distractors import Distractors
-from watermark_engine.reading.descriptors import FEATURE_PIXELS
-from watermark_engine.reading.entry import INDEXED_FEATURES
-from watermark_engine.reading.features import detect, grey_of
-from watermark_engine.reading.vocabulary import FILE
+from watermark_engine.retrieval.descriptors import FEATURE_PIXELS
+from watermark_engine.retrieval.entry import INDEXED_FEATURES
+from watermark_engine.retrieval.features import detect, grey_of
+from watermark_engine.retrieval.vocabulary import FILE
 
 CROPS = 4000
 GROUPS, WORDS = 256, 16384

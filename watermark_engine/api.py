@@ -7,23 +7,23 @@ import cv2
 import numpy as np
 import torch
 
-from watermark_engine import grid
 from watermark_engine.bound import log10_false_match, passes
 from watermark_engine.errors import Refusal
 from watermark_engine.imaging.formats import MIN_SIDE
 from watermark_engine.imaging.stamp import stamp
+from watermark_engine.judging.memory import MemoryCatalogue
+from watermark_engine.judging.significance import z_scores
 from watermark_engine.marking.field import Fields
-from watermark_engine.memory import MemoryCatalogue
 from watermark_engine.presets import COPY_ID_BYTES, DEFAULT_PRESET, KEY_BYTES, PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare, compare_blind
-from watermark_engine.reading.descriptors import REFERENCE_PIXELS, make_record
-from watermark_engine.reading.geometry import TURNS, turned
-from watermark_engine.reading.index import Framing
 from watermark_engine.reading.search import Search
-from watermark_engine.reading.significance import z_scores
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import Proof
+from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS, make_record
+from watermark_engine.retrieval.index import Framing
+from watermark_engine.signal import grid
+from watermark_engine.signal.geometry import TURNS, turned
 
 __all__ = ["Detection", "Marked", "Refusal", "detect", "mark", "new_key"]
 

@@ -13,7 +13,7 @@ from registry.services.errors import Unavailable
 from watermark_engine.errors import Refusal
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.profiles import load_profile
-from watermark_engine.reading.descriptors import REFERENCE_PIXELS
+from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
 from workers.attempt import Attempt
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from benchmarks.distractors import Distractors
-from watermark_engine.grid import CELLS
-from watermark_engine.marking.chips import CHIP_SHAPE
-from watermark_engine.memory import MemoryCatalogue
-from watermark_engine.reading.descriptors import make_record
-from watermark_engine.reading.entry import Entry
+from watermark_engine.judging.memory import MemoryCatalogue
 from watermark_engine.records import AssetRecord
+from watermark_engine.retrieval.descriptors import make_record
+from watermark_engine.retrieval.entry import Entry
+from watermark_engine.signal.chips import CHIP_SHAPE
+from watermark_engine.signal.grid import CELLS
 
 CHUNK = 1000
 PREFIX = "distractor "

@@ -12,7 +12,7 @@ from benchmarks.speed.sharing import edited
 from benchmarks.speed.timing import seconds, shown, table, typical
 from watermark_engine import api
 from watermark_engine.evaluation import baselines
-from watermark_engine.memory import MemoryCatalogue
+from watermark_engine.judging.memory import MemoryCatalogue
 
 BITS = np.arange(baselines.BITS) % 2
 # The peers' times hardly depend on the picture, and they are slow.

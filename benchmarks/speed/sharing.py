@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks.speed.inputs import decoded, encoded
-from watermark_engine import grid
+from watermark_engine.signal import grid
 
 Rng = np.random.Generator
 Edit = Callable[[np.ndarray, Rng], np.ndarray]

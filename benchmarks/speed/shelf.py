@@ -4,15 +4,15 @@ import numpy as np
 
 from benchmarks.common import SERIAL_SECRET
 from benchmarks.speed.inputs import decoded, encoded
-from watermark_engine import grid
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.imaging.formats import Delivery
-from watermark_engine.marking.chips import trial_proof
+from watermark_engine.judging.lookup import look_up
+from watermark_engine.judging.memory import MemoryCatalogue
 from watermark_engine.marking.marker import Marker
-from watermark_engine.memory import MemoryCatalogue
 from watermark_engine.presets import DEFAULT_PRESET, SERIAL_BITS
-from watermark_engine.reading.lookup import look_up
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
+from watermark_engine.signal import grid
+from watermark_engine.signal.chips import trial_proof
 
 
 def register(catalogue: MemoryCatalogue, pictures: list[np.ndarray]) -> list[np.ndarray]:

@@ -38,11 +38,11 @@ def basis(
     from rich.progress import track
 
     from watermark_engine.imaging.decoding import decode
-    from watermark_engine.reading.descriptors import REFERENCE_PIXELS
+    from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
 
     try:
-        from watermark_engine.diffusion.building import build_profile
-        from watermark_engine.diffusion.card import card_of
+        from watermark_engine.basis.building import build_profile
+        from watermark_engine.basis.card import card_of
         from watermark_engine.diffusion.networks import BACKBONE, fetch
     except ImportError as error:
         raise click.ClickException(f"Install the `diffusion` extra first ({error}).") from error

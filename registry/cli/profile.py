@@ -51,10 +51,10 @@ def calibrate(number: int, pictures: Path, most: int, device: str) -> None:
     """Try a profile on a folder of PICTURES like those that you mark. Exits 1 if it fails."""
     open_registry()
     from registry.services import profiles
-    from watermark_engine import calibration
+    from watermark_engine.evaluation import calibration
     from watermark_engine.imaging.decoding import decode
     from watermark_engine.profiles import install_profile
-    from watermark_engine.reading.descriptors import REFERENCE_PIXELS
+    from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
 
     with explained():
         own = None if number == PROFILE else profiles.get(number)

@@ -7,10 +7,10 @@ import numpy as np
 
 from watermark_engine.imaging.decoding import decode, decode_suspect
 from watermark_engine.imaging.formats import Delivery
+from watermark_engine.judging.lookup import look_up
+from watermark_engine.judging.memory import MemoryCatalogue
 from watermark_engine.marking.marker import Marker
-from watermark_engine.memory import MemoryCatalogue
 from watermark_engine.presets import PRESETS, PROFILE
-from watermark_engine.reading.lookup import look_up
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import Proof
 

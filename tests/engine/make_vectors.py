@@ -12,9 +12,9 @@ from tests.engine.desk import SERIAL_SECRET, png, random_proof
 from tests.pictures import chart, photo
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.imaging.formats import Delivery
-from watermark_engine.marking.chips import packed_chips
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS, PROFILE
+from watermark_engine.signal.chips import packed_chips
 
 CASES = {
     "subtle": (photo(11, 256, 192), "subtle", True, "png"),

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from watermark_engine.imaging.decoding import decode_suspect
-from watermark_engine.marking.chips import packed_chips
-from watermark_engine.memory import MemoryCatalogue
+from watermark_engine.judging.lookup import look_up
+from watermark_engine.judging.memory import MemoryCatalogue
 from watermark_engine.presets import PROFILE
-from watermark_engine.reading.lookup import look_up
 from watermark_engine.reading.serials import read_turned_serials
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import AssetRecord, Proof
+from watermark_engine.signal.chips import packed_chips
 
 PROFILES = range(1, PROFILE + 1)
 

@@ -1,1 +1,1 @@
-"""The real networks: the autoencoder that a basis is built from, and LPIPS."""
+"""The pretrained networks, and the marking mode that runs them."""

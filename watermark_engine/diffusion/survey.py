@@ -7,17 +7,17 @@ from functools import cache
 import numpy as np
 import torch
 
-from watermark_engine import grid
 from watermark_engine.diffusion.networks import Autoencoder, Lpips
 from watermark_engine.diffusion.survival import keeping
 from watermark_engine.imaging.stamp import as_colour
-from watermark_engine.marking.chips import chips_of
 from watermark_engine.marking.field import Fields
 from watermark_engine.marking.mask import make_mask
 from watermark_engine.marking.strength import Meter, showings
 from watermark_engine.presets import COPY_ID_BYTES, KEY_BYTES
 from watermark_engine.profiles import Profile
 from watermark_engine.records import Proof
+from watermark_engine.signal import grid
+from watermark_engine.signal.chips import chips_of
 
 # The probe's RMS in each band, in levels: above half precision's noise, and still like a mark.
 PROBE_LEVELS = 1.5

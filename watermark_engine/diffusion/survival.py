@@ -2,9 +2,9 @@
 
 import torch
 
-from watermark_engine import grid
 from watermark_engine.diffusion.selection import benjamini_hochberg, exact_p_values
 from watermark_engine.profiles import Profile
+from watermark_engine.signal import grid
 
 # In cells, for each band: wide enough to hold a few independent values of it.
 WINDOWS = (3.0, 1.5, 1.0)
@@ -36,8 +36,7 @@ def keeping(
     frequencies = 2 * filters.square().sum((1, 2), keepdim=True)
 
     def split(change: torch.Tensor) -> torch.Tensor:
-        spectrum = grid.regrid(grid.edge_free_spectrum(grid.luma(change)), grid.GRID)
-        return grid.planes_of(spectrum * filters)
+        return grid.planes_of(grid.on_grid(grid.luma(change)) * filters)
 
     def local(planes: torch.Tensor) -> torch.Tensor:
         return grid.smooth(grid.pool(planes), WINDOWS)

@@ -1,1 +1,1 @@
-"""Measuring the mark and its rivals on a folder of pictures: `nullguard evaluate`."""
+"""Measuring on a folder of pictures: `nullguard evaluate` and `nullguard profile calibrate`."""

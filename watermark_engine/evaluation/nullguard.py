@@ -16,13 +16,13 @@ from watermark_engine.evaluation.method import (
 from watermark_engine.evaluation.settings import NotRun
 from watermark_engine.imaging.decoding import decode, decode_suspect
 from watermark_engine.imaging.formats import MAX_PIXELS, Delivery
-from watermark_engine.marking.chips import trial_proof
+from watermark_engine.judging.lookup import gather, judge
+from watermark_engine.judging.memory import MemoryCatalogue
+from watermark_engine.judging.significance import z_scores
 from watermark_engine.marking.marker import Marker
-from watermark_engine.memory import MemoryCatalogue
 from watermark_engine.presets import KEY_BYTES, PRESETS, SERIAL_BITS
-from watermark_engine.reading.lookup import gather, judge
-from watermark_engine.reading.significance import z_scores
 from watermark_engine.reading.suspect import Suspect
+from watermark_engine.signal.chips import trial_proof
 
 ASSET = "picture"
 

@@ -1,1 +1,1 @@
-"""Making the mark: keyed field, serial, mask, strength and lock-in."""
+"""Making the mark: the keyed field, its mask, its strength and lock-in."""

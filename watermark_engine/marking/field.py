@@ -6,10 +6,14 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from watermark_engine import grid
-from watermark_engine.marking.chips import chips_of
 from watermark_engine.marking.mask import make_mask
-from watermark_engine.marking.serial import (
+from watermark_engine.marking.strength import Estimate, Meter, strongest
+from watermark_engine.presets import Budget
+from watermark_engine.profiles import Profile
+from watermark_engine.records import Proof
+from watermark_engine.signal import grid
+from watermark_engine.signal.chips import chips_of
+from watermark_engine.signal.serial import (
     SYMBOLS,
     VALUES,
     cosine_spectrum,
@@ -17,11 +21,7 @@ from watermark_engine.marking.serial import (
     symbol_plane,
     symbol_scores,
 )
-from watermark_engine.marking.strength import Estimate, Meter, strongest
-from watermark_engine.presets import Budget
-from watermark_engine.profiles import Profile
-from watermark_engine.reading.comparison import whitened
-from watermark_engine.records import Proof
+from watermark_engine.signal.whitening import whitened
 
 # The serial's share of the high band's power, with a reference and without. It finds a copy, but
 # only the proof can prove it.

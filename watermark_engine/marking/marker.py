@@ -12,20 +12,20 @@ from watermark_engine.errors import Refusal
 from watermark_engine.imaging.decoding import Picture
 from watermark_engine.imaging.formats import Delivery
 from watermark_engine.imaging.rendering import Rendition, render
+from watermark_engine.judging.significance import z_scores
 from watermark_engine.marking.field import Fields
 from watermark_engine.marking.strength import strongest
 from watermark_engine.presets import PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare, compare_blind
-from watermark_engine.reading.descriptors import (
+from watermark_engine.records import AssetRecord, Proof
+from watermark_engine.retrieval.descriptors import (
     REFERENCE_PIXELS,
     decode_jpeg,
     encode_jpeg,
     make_record,
 )
-from watermark_engine.reading.geometry import TURNS
-from watermark_engine.reading.significance import z_scores
-from watermark_engine.records import AssetRecord, Proof
+from watermark_engine.signal.geometry import TURNS
 
 if TYPE_CHECKING:
     from watermark_engine.diffusion.survey import Survey

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from watermark_engine import grid
-from watermark_engine.marking.visibility import OCTAVES
 from watermark_engine.profiles import Profile
+from watermark_engine.profiles.visibility import OCTAVES
+from watermark_engine.signal import grid
 
 # Each band's share of the power where the picture hides anything. With no reference the picture
 # itself is the noise, and it is weakest in the high band.

@@ -7,11 +7,11 @@ from itertools import starmap
 import numpy as np
 import torch
 
-from watermark_engine import grid
 from watermark_engine.imaging.stamp import as_colour, stamp
-from watermark_engine.marking.visibility import estimate_lpips
 from watermark_engine.presets import Budget
 from watermark_engine.profiles import Profile
+from watermark_engine.profiles.visibility import estimate_lpips
+from watermark_engine.signal import grid
 
 # The search ends once a field uses between these shares of the tighter budget.
 LEAST_USE, MOST_USE = 0.96, 0.995

@@ -8,8 +8,8 @@ from importlib.resources.abc import Traversable
 import torch
 from safetensors.torch import load, save
 
-from watermark_engine import grid
-from watermark_engine.marking.visibility import Formula
+from watermark_engine.profiles.visibility import Formula
+from watermark_engine.signal import grid
 
 # Grid points per latent cell.
 STRIDE = grid.GRID // grid.CELLS

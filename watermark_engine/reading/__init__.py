@@ -1,1 +1,1 @@
-"""Reading the mark: describe, align, residual and significance."""
+"""Aligning a suspect with registered pictures and comparing them. No key or chip is in reach."""

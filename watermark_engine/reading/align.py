@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from watermark_engine import grid
-from watermark_engine.reading.geometry import is_plausible, overlap, warp
+from watermark_engine.signal import grid
+from watermark_engine.signal.geometry import is_plausible, overlap, warp
 
 # The sizes that a placement is refined at. Each pulls it in from about two of its pixels away.
 COARSE, MIDDLE, FINE = 64, 128, 256

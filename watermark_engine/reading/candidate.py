@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from watermark_engine import grid
 from watermark_engine.reading import align
 from watermark_engine.reading.comparison import Comparison, compare, compare_blind
-from watermark_engine.reading.descriptors import SKETCH_SIZE, Descriptors, decode_jpeg
-from watermark_engine.reading.features import grey_of
-from watermark_engine.reading.geometry import distance, overlap, warp
 from watermark_engine.records import AssetRecord
+from watermark_engine.retrieval.descriptors import SKETCH_SIZE, Descriptors, decode_jpeg
+from watermark_engine.retrieval.features import grey_of
+from watermark_engine.signal import grid
+from watermark_engine.signal.geometry import distance, overlap, warp
 
 # The likeness that makes a sighting. Lower admits unrelated pictures; higher loses altered ones.
 LEAST_LIKENESS = 0.35

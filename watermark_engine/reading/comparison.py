@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from watermark_engine import grid
-from watermark_engine.reading.geometry import overlap, warp
 from watermark_engine.reading.prediction import colour_terms, fit_colours, fit_filter
-from watermark_engine.reading.residual import whiten
+from watermark_engine.signal import grid
+from watermark_engine.signal.geometry import overlap, warp
+from watermark_engine.signal.whitening import whiten, whitened
 
 # A cell has changed when it differs by more than all of these together: so many levels, a multiple
 # of the picture's usual difference, and a share of the contrast there, which codecs disturb.
@@ -34,10 +34,6 @@ def _seen_cells(placement: np.ndarray, device: str) -> torch.Tensor:
     return (grid.pool(shown) > 0.99).float()
 
 
-def _on_grid(plane: torch.Tensor) -> torch.Tensor:
-    return grid.regrid(grid.edge_free_spectrum(plane), grid.GRID)
-
-
 def _stands_out(error: torch.Tensor, contrast: torch.Tensor, usable: torch.Tensor) -> torch.Tensor:
     usual = error[usable > 0].median()
     allowed = CHANGE_LEVELS + CHANGE_OVER_USUAL * usual + CHANGE_OVER_CONTRAST * contrast
@@ -56,12 +52,6 @@ def _contrast(plane: torch.Tensor) -> torch.Tensor:
 def _grown(cells: torch.Tensor) -> torch.Tensor:
     """These cells and their neighbours."""
     return functional.max_pool2d(cells[None].float(), 3, 1, 1)[0] > 0
-
-
-def whitened(canvas: torch.Tensor, seen: torch.Tensor | None = None) -> torch.Tensor:
-    """A picture's own detail, which stands in for the residual where there is no reference."""
-    seen = canvas.new_ones(grid.CELLS, grid.CELLS) if seen is None else seen
-    return grid.planes_of(whiten(_on_grid(grid.luma(canvas)), seen))
 
 
 def compare_blind(suspect: np.ndarray, placement: np.ndarray, device: str) -> Comparison:
@@ -92,10 +82,10 @@ def compare(
     changed = _stands_out(colour_error, 2 * grid.smooth(edges, 0.7).sqrt(), usable) & (seen > 0)
 
     expected = torch.tensordot(grid.luma(mix), terms, 1) * grid.spread(shading, grid.CANVAS)
-    predicted = _on_grid(expected)
+    predicted = grid.on_grid(expected)
     predicted_detail = _detail(grid.planes_of(predicted), 4)
     shown = grid.spread(seen, grid.CANVAS)
-    difference = grid.planes_of(_on_grid((grid.luma(found) - expected) * shown))
+    difference = grid.planes_of(grid.on_grid((grid.luma(found) - expected) * shown))
     window = grid.spread(usable * ~_grown(changed), grid.GRID)
     kept = fit_filter(
         grid.spectrum_of(difference * window), grid.spectrum_of(predicted_detail * window)

@@ -4,7 +4,7 @@ from functools import cache
 
 import torch
 
-from watermark_engine import grid
+from watermark_engine.signal import grid
 
 # Knots, in cycles, of the filter that is fitted between reference and suspect.
 FILTER_KNOTS = (0, 10, 20, 32, 46, 64, 88, 128, 182)

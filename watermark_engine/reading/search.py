@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from watermark_engine.reading.candidate import LEAST_LIKENESS, Candidate, Placed
-from watermark_engine.reading.features import Features, extent
-from watermark_engine.reading.geometry import TURNS, carry, distance, footprint, inside
-from watermark_engine.reading.index import Framing, Index
-from watermark_engine.reading.matching import Guess, guesses
 from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Records
+from watermark_engine.retrieval.features import Features, extent
+from watermark_engine.retrieval.index import Framing, Index
+from watermark_engine.retrieval.matching import Guess, guesses
+from watermark_engine.signal.geometry import TURNS, carry, distance, footprint, inside
 
 # Pictures checked in each pass. The wide shortlist is for when so many of them are really there
 # that the right one may have been crowded out. Each look-alike adds about half a lookup's time.

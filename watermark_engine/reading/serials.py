@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from watermark_engine import grid
-from watermark_engine.marking.serial import SYMBOLS, cosine_spectrum, symbol_scores
-from watermark_engine.reading.comparison import whitened
-from watermark_engine.reading.geometry import TURNS, turned_cosines
+from watermark_engine.signal import grid
+from watermark_engine.signal.geometry import TURNS, turned_cosines
+from watermark_engine.signal.serial import SYMBOLS, cosine_spectrum, symbol_scores
+from watermark_engine.signal.whitening import whitened
 
 # The best few values of each symbol are combined, and the best combinations are kept.
 VALUES_TRIED = 6

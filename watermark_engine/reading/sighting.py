@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from watermark_engine.evidence import WHOLE, Region, Relation, Sighting
-from watermark_engine.grid import CELLS
-from watermark_engine.reading.geometry import CORNERS, carry, footprint, overlap
+from watermark_engine.signal.geometry import CORNERS, carry, footprint, overlap
+from watermark_engine.signal.grid import CELLS
 
 # Changed cells this close are one region, as the letters of a caption are.
 GAP_CELLS = 5

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from watermark_engine.reading.descriptors import sketch_of
-from watermark_engine.reading.features import Features, detect, grey_of
 from watermark_engine.reading.serials import CLEAR, Reading, read_turned_serials
+from watermark_engine.retrieval.descriptors import sketch_of
+from watermark_engine.retrieval.features import Features, detect, grey_of
 
 # A suspect is shrunk to this, which leaves a picture that fills a tenth of it at full detail.
 SUSPECT_PIXELS = 1700**2

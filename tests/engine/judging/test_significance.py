@@ -1,0 +1,67 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import binom
+
+from tests.engine.desk import jpeg, random_proof
+from tests.pictures import chart, flat, photo
+from watermark_engine.bound import log10_false_match, passes
+from watermark_engine.imaging.stamp import stamp
+from watermark_engine.judging.significance import project, z_scores
+from watermark_engine.marking.field import Fields
+from watermark_engine.presets import PRESETS, PROFILE
+from watermark_engine.profiles import load_profile
+from watermark_engine.reading.comparison import compare, compare_blind
+from watermark_engine.signal.chips import chips_of
+from watermark_engine.signal.geometry import TURNS
+
+
+@pytest.fixture(scope="module")
+def wrong_proofs():
+    rng = random.Random(1)
+    return [random_proof(rng) for _ in range(100_000)]
+
+
+@pytest.mark.parametrize(
+    ("original", "quality", "blind"),
+    [(photo(1), 50, False), (flat(), 100, False), (chart(1), 75, False), (chart(2), 95, True)],
+    ids=["photo", "flat", "chart", "chart with no reference"],
+)
+def test_wrong_keys_stay_under_the_bound(wrong_proofs, original, quality, blind):
+    right = random_proof(random.Random(2))
+    fields = Fields.fast(original, load_profile(PROFILE), not blind)
+    field, _ = fields.within(fields.field(right), PRESETS["standard"].usual)
+    suspect = jpeg(stamp(original, field), quality)
+    comparison = (
+        compare_blind(suspect, TURNS[0], "cpu")
+        if blind
+        else compare(original, suspect, TURNS[0], "cpu")
+    )
+
+    own, *others = z_scores(comparison.residual, fields.mask, [right, *wrong_proofs])
+    assert passes(own, tests=1 + len(others))
+    assert np.std(others) == pytest.approx(1, abs=0.02)
+    for threshold in (1, 2, 3):
+        assert np.mean(np.array(others) > threshold) < 10 ** log10_false_match(threshold, 1)
+    # Further out, the counts are too small to compare as shares.
+    for threshold in (4, 4.5, 5):
+        most = binom.ppf(0.999, len(others), 10 ** log10_false_match(threshold, 1))
+        assert np.sum(np.array(others) > threshold) <= most
+    assert not passes(max(others), tests=len(others))
+
+
+def test_z_is_the_chips_against_a_unit_vector():
+    torch.manual_seed(0)
+    residual, mask = torch.randn(256, 256), torch.rand(3, 64, 64)
+    proofs = [random_proof(random.Random(seed)) for seed in range(11)]
+    weights = project(residual, mask, load_profile(PROFILE))
+    assert weights.norm().item() == pytest.approx(1, abs=1e-4)
+    direct = [(chips_of(proof, "cpu").flatten() @ weights).item() for proof in proofs]
+    assert z_scores(residual, mask, proofs) == pytest.approx(direct, abs=1e-3)
+
+
+def test_no_residual_scores_zero():
+    proofs = [random_proof(random.Random(0))]
+    assert z_scores(torch.zeros(256, 256), torch.ones(3, 64, 64), proofs).tolist() == [0]

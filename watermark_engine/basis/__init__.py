@@ -1,0 +1,1 @@
+"""Building a profile from real networks: `nullguard basis`."""

@@ -1,0 +1,1 @@
+"""Finding the registered pictures that a suspect may show, by their local features."""

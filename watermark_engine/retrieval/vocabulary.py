@@ -1,0 +1,41 @@
+"""Words: typical feature codes, by which the index files the codes that lie nearest to them.
+
+    python -m benchmarks.vocabulary PICTURES
+
+builds the file. Nothing stored depends on it but the index's entries, which are made again.
+"""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+import faiss
+import numpy as np
+from safetensors.numpy import load
+
+from watermark_engine.retrieval.features import CODE_BYTES
+
+FILE = files(__package__) / "vocabulary.safetensors"
+# Words are themselves filed in groups, and a code is compared with those of so many.
+GROUPS_SEARCHED = 4
+
+
+class Vocabulary:
+    def __init__(self, packed: bytes) -> None:
+        arrays = load(packed)
+        self.digest = hashlib.sha256(packed).digest()
+        self.size = len(arrays["words"])
+        groups = faiss.IndexBinaryFlat(CODE_BYTES * 8)
+        groups.add(arrays["groups"])
+        self._words = faiss.IndexBinaryIVF(groups, CODE_BYTES * 8, groups.ntotal)
+        self._words.add(arrays["words"])
+        self._words.nprobe = GROUPS_SEARCHED
+
+    def nearest(self, codes: np.ndarray, count: int) -> np.ndarray:
+        """The numbers of each code's nearest words."""
+        return self._words.search(np.ascontiguousarray(codes), count)[1]
+
+
+@cache
+def vocabulary() -> Vocabulary:
+    return Vocabulary(FILE.read_bytes())

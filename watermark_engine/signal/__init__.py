@@ -1,0 +1,1 @@
+"""What marking and reading share: grids, geometry, chips, the serial and whitening."""
