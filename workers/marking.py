@@ -14,10 +14,10 @@ from registry.services.marking import Options
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS
-from watermark_engine.reading.descriptors import REFERENCE_PIXELS, Descriptors
-from watermark_engine.reading.entry import Entry
 from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Proof
+from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS, Descriptors
+from watermark_engine.retrieval.entry import Entry
 from workers import diffusion, previews, search
 from workers.attempt import Attempt
 

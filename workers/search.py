@@ -4,10 +4,10 @@ from registry.credentials.manifests import Credentials
 from registry.services import catalogue, entries, registration
 from registry.services.errors import Gone
 from watermark_engine.evidence import Finding
-from watermark_engine.reading.entry import Entry
-from watermark_engine.reading.index import Index
-from watermark_engine.reading.lookup import look_up
+from watermark_engine.judging.lookup import look_up
 from watermark_engine.reading.suspect import Suspect
+from watermark_engine.retrieval.entry import Entry
+from watermark_engine.retrieval.index import Index
 
 
 class IndexCache:

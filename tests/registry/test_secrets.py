@@ -14,7 +14,7 @@ from registry.services import blobs, invitations, keys, site, vault
 from registry.services.errors import SetupError
 from registry.storage import files
 from tests.registry.support import nullguard
-from watermark_engine.reading.entry import Entry
+from watermark_engine.retrieval.entry import Entry
 
 
 def spellings(secret):

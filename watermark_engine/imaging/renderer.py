@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from watermark_engine.errors import Refusal
-from watermark_engine.grid import CANVAS
 from watermark_engine.imaging import formats
 from watermark_engine.imaging.choosing import Way
 from watermark_engine.imaging.loaders import load
 from watermark_engine.imaging.raster import to_stored, to_upright
 
-VIEW_PIXELS = CANVAS**2
+# A delivered file is read back at this size.
+VIEW_PIXELS = 512**2
 
 
 @dataclass(frozen=True)
