@@ -4,8 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from benchmarks.common import lpips_from, on_pictures, print_row
-from watermark_engine import api
+from benchmarks.common import identity, lpips_from, marker_of, on_pictures, print_row
 from watermark_engine.diffusion.networks import Lpips
 from watermark_engine.presets import PRESETS
 
@@ -13,12 +12,12 @@ from watermark_engine.presets import PRESETS
 @on_pictures
 def main(views: list[np.ndarray]) -> None:
     """Use pictures that the profile was not built from."""
-    lpips, rows = Lpips(), defaultdict(list)
+    lpips, rng, rows = Lpips(), np.random.default_rng(0), defaultdict(list)
     for view in views:
         real = lpips_from(lpips, view)
         for preset in PRESETS:
-            marked = api.mark(view, api.new_key(), preset=preset)
-            rows[preset].append((marked.psnr, real(marked.pixels), marked.lpips))
+            copy = marker_of(view, preset).mark(*identity(rng, preset))
+            rows[preset].append((copy.rendition.psnr, real(copy.rendition.view), copy.lpips))
     print_row("Preset", "PSNR: mean, least", "LPIPS: mean, most", "Over the limit", "Real/estimate")
     for preset, measured in rows.items():
         psnr, true, estimate = np.array(measured).T

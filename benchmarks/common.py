@@ -1,16 +1,23 @@
 """What the benchmarks share: their pictures, their keys and their tables."""
 
 import functools
+import io
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import click
 import numpy as np
+from PIL import Image
 
 from watermark_engine.diffusion.networks import Lpips
 from watermark_engine.imaging.decoding import decode
+from watermark_engine.imaging.formats import Delivery
+from watermark_engine.marking.marker import Marker
+from watermark_engine.presets import DEFAULT_PRESET, PRESETS, SERIAL_BITS
+from watermark_engine.records import Proof
 from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
 from watermark_engine.signal import grid
+from watermark_engine.signal.chips import trial_proof
 
 SERIAL_SECRET = bytes(32)
 
@@ -29,6 +36,20 @@ def on_pictures(measure: Callable[[list[np.ndarray]], None]) -> click.Command:
         measure([decode(path.read_bytes()).view(REFERENCE_PIXELS) for path in paths])
 
     return command
+
+
+def marker_of(
+    pixels: np.ndarray, preset: str = DEFAULT_PRESET, keep_reference: bool = True
+) -> Marker:
+    """The workers' own marker, for an array uploaded as an uncompressed TIFF."""
+    Image.fromarray(pixels).save(file := io.BytesIO(), "TIFF")
+    return Marker(decode(file.getvalue()), preset, keep_reference, SERIAL_SECRET, Delivery())
+
+
+def identity(rng: np.random.Generator, preset: str = DEFAULT_PRESET) -> tuple[Proof, int | None]:
+    """A new copy's proof, and its serial if the preset has one."""
+    proof, serial = trial_proof(rng), int(rng.integers(2**SERIAL_BITS))
+    return proof, serial if PRESETS[preset].carries_serial else None
 
 
 def lpips_from(lpips: Lpips, view: np.ndarray) -> Callable[[np.ndarray], float]:

@@ -2,14 +2,9 @@
 
 import numpy as np
 
-from benchmarks.common import SERIAL_SECRET, on_pictures, print_row
+from benchmarks.common import SERIAL_SECRET, identity, marker_of, on_pictures, print_row
 from watermark_engine.evaluation.edits import PLAIN
-from watermark_engine.imaging.stamp import stamp
-from watermark_engine.marking.field import Fields
-from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE, SERIAL_BITS
-from watermark_engine.profiles import load_profile
 from watermark_engine.reading.serials import read_turned_serials
-from watermark_engine.signal.chips import trial_proof
 
 EDITS = ("clean", "brightness", "blur", "rotation", "jpeg", "noise")
 
@@ -22,11 +17,9 @@ def main(views: list[np.ndarray]) -> None:
     for keep_reference in (True, False):
         found = []
         for view in views:
-            fields = Fields.fast(view, load_profile(PROFILE), keep_reference)
-            serial = int(rng.integers(2**SERIAL_BITS))
-            field = fields.field(trial_proof(rng), serial, SERIAL_SECRET)
-            field, _ = fields.within(field, PRESETS[DEFAULT_PRESET].budgets(keep_reference)[0])
-            suspects = (PLAIN[edit](stamp(view, field), 0) for edit in EDITS)
+            proof, serial = identity(rng)
+            copy = marker_of(view, keep_reference=keep_reference).mark(proof, serial).rendition.view
+            suspects = (PLAIN[edit](copy, 0) for edit in EDITS)
             readings = (read_turned_serials(suspect, SERIAL_SECRET, "cpu") for suspect in suspects)
             found.append([any(r.serial == serial for r in tried) for tried in readings])
         shares = np.mean(found, axis=0)

@@ -14,6 +14,10 @@ class Proof:
     profile: int
 
 
+# The proof of every copy of some assets, by asset and then by copy.
+Proofs = Mapping[str, Mapping[str, Proof]]
+
+
 @dataclass(frozen=True)
 class AssetRecord:
     """What is kept of an upload so that its copies can be read. Both parts are secret."""
@@ -24,15 +28,10 @@ class AssetRecord:
 
 
 class Records(Protocol):
-    """The registered assets, with no keys. Ids that are not known are left out of answers."""
+    """The registered assets, in an object that holds no key. Unknown ids are left out."""
 
     def records(self, assets: Collection[str]) -> Mapping[str, AssetRecord]:
         """The record of each of these assets."""
 
     def assets_with_serials(self, serials: Sequence[int]) -> Mapping[int, str]:
         """The asset of the copy that bears each of these serials."""
-
-
-class Catalogue(Records, Protocol):
-    def proofs(self, assets: Collection[str]) -> Mapping[str, Mapping[str, Proof]]:
-        """The proof of every copy of each of these assets, by asset and then by copy."""

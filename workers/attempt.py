@@ -7,7 +7,7 @@ from registry.services import blobs
 from registry.services.marking import require_original
 
 if TYPE_CHECKING:
-    from watermark_engine.diffusion.survey import Survey
+    from watermark_engine.diffusion.survey import NetworkSurvey
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Attempt:
     # Lets the worker answer a waiting lookup between two steps.
     pause: Callable[[], None]
     # Made in advance, for a diffusion job that is one of a batch.
-    survey: "Survey | None" = None
+    survey: "NetworkSurvey | None" = None
 
     def upload(self) -> bytes:
         # Later copies of an asset that keeps no original come with the picture.

@@ -17,7 +17,7 @@ from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
 from workers.attempt import Attempt
 
 if TYPE_CHECKING:
-    from watermark_engine.diffusion.survey import Backbone, Survey
+    from watermark_engine.diffusion.survey import Backbone, NetworkSurvey
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def batch_size(device: str) -> int:
     return settings.DIFFUSION_BATCH or (1 if device == "cpu" else GPU_BATCH)
 
 
-def survey(attempt: Attempt, view: np.ndarray) -> "Survey":
+def survey(attempt: Attempt, view: np.ndarray) -> "NetworkSurvey":
     # Taken out, so that a second try after running out of memory makes its own.
     made, attempt.survey = attempt.survey, None
     return made or _survey_views(attempt, [view])[0]
@@ -56,7 +56,7 @@ def survey_together(attempts: Sequence[Attempt]) -> None:
         attempt.survey = made
 
 
-def _survey_views(attempt: Attempt, views: Sequence[np.ndarray]) -> list["Survey"]:
+def _survey_views(attempt: Attempt, views: Sequence[np.ndarray]) -> list["NetworkSurvey"]:
     return _backbone(attempt.device).survey(views, load_profile(attempt.profile, attempt.device))
 
 

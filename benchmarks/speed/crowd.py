@@ -11,7 +11,7 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from benchmarks.distractors import Distractors
-from watermark_engine.judging.memory import MemoryCatalogue
+from watermark_engine.judging.memory import MemoryCatalogue, MemoryRecords
 from watermark_engine.records import AssetRecord
 from watermark_engine.retrieval.descriptors import make_record
 from watermark_engine.retrieval.entry import Entry
@@ -49,16 +49,24 @@ def entries(sources: Path, folder: Path, count: int) -> Iterator[tuple[int, byte
                 yield int(number), entry.tobytes()
 
 
+class _CrowdRecords(MemoryRecords):
+    """Makes a distractor's record when it is first asked for."""
+
+    def __init__(self, sources: Path) -> None:
+        super().__init__()
+        self._sources = sources
+
+    def records(self, assets: Collection[str]) -> Mapping[str, AssetRecord]:
+        for asset in (asset for asset in assets if asset not in self.by_asset):
+            self.by_asset[asset] = _record(self._sources, int(asset.removeprefix(PREFIX)))
+        return super().records(assets)
+
+
 class CrowdedCatalogue(MemoryCatalogue):
     def __init__(self, sources: Path, folder: Path, count: int) -> None:
         super().__init__()
-        self._sources = sources
+        self.records = _CrowdRecords(sources)
         for number, packed in entries(sources, folder, count):
             if (entry := Entry.unpack(packed)) is None:
                 raise ValueError(f"{folder} was filled for another index. Empty it.")
             self.index.add(f"{PREFIX}{number}", entry)
-
-    def records(self, assets: Collection[str]) -> Mapping[str, AssetRecord]:
-        for asset in (asset for asset in assets if asset not in self._records):
-            self._records[asset] = _record(self._sources, int(asset.removeprefix(PREFIX)))
-        return super().records(assets)

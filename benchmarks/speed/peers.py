@@ -35,8 +35,7 @@ def _peer(method: str, pictures: list[np.ndarray]) -> tuple[float, float]:
 
 def measure(inputs: Inputs) -> None:
     table("The engine, beside its peers", ("Work", "Time", "Peer", "Its time", "Ratio"))
-    key = api.new_key()
-    mark = partial(api.mark, key=key)
+    key, mark = api.new_key(), shelf.mark
     riva_encode, riva_decode = _peer("rivagan", inputs.small[:PEER_RUNS])
     svd_encode, _ = _peer("dwtdctsvd", inputs.small[:PEER_RUNS])
     _print("Mark 512², `standard`", typical(mark, inputs.small), "RivaGAN", riva_encode)
@@ -51,7 +50,7 @@ def measure(inputs: Inputs) -> None:
     _print("Look up 512², unknown", typical(look_up, inputs.unknown), "RivaGAN", riva_decode)
     checks = []
     for pixels in inputs.small:
-        marked = mark(pixels)
+        marked = api.mark(pixels, key)
         checks.append(partial(api.detect, marked.pixels, key, marked.copy_id, original=pixels))
     _print(
         "`api.detect` 512², with the original", median(map(seconds, checks)), "RivaGAN", riva_decode

@@ -41,8 +41,7 @@ def basis(
     from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
 
     try:
-        from watermark_engine.basis.building import build_profile
-        from watermark_engine.basis.card import card_of
+        from watermark_engine.basis.building import build_profile, card_of
         from watermark_engine.diffusion.networks import BACKBONE, fetch
     except ImportError as error:
         raise click.ClickException(f"Install the `diffusion` extra first ({error}).") from error

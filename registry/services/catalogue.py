@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from registry.models import Asset, Copy, Key
 from registry.services import blobs, keys, site
 from registry.services.errors import Damaged, Gone
-from watermark_engine.records import AssetRecord, Proof
+from watermark_engine.records import AssetRecord, Proof, Proofs
 
 log = logging.getLogger(__name__)
 
 
-class Catalogue:
+class AssetRecords:
     def __init__(self) -> None:
         # The assets that were left out because a file of theirs is missing or damaged.
         self.damaged: set[str] = set()
@@ -29,20 +29,22 @@ class Catalogue:
                 )
         return found
 
-    def proofs(self, assets: Collection[str]) -> Mapping[str, Mapping[str, Proof]]:
-        copies = Copy.objects.filter(asset__id__in=assets, asset__deleted_at=None)
-        rows = list(copies.values_list("id", "asset", "key", "profile"))
-        used = Key.objects.filter(id__in={key for _, _, key, _ in rows})
-        secrets = {key.id: keys.unwrap(key) for key in used}
-        found: dict[str, dict[str, Proof]] = {asset: {} for asset in assets}
-        for id, asset, key, profile in rows:
-            found[str(asset)][str(id)] = Proof(secrets[key], id.bytes, profile)
-        return found
-
     def assets_with_serials(self, serials: Sequence[int]) -> Mapping[int, str]:
         copies = Copy.objects.filter(serial__in=serials, asset__deleted_at=None)
         found = dict(copies.values_list("serial", "asset"))
         return {serial: str(found[serial]) for serial in serials if serial in found}
+
+
+def proofs(assets: Collection[str]) -> Proofs:
+    """This unwraps keys, so it is no part of `AssetRecords`, which the search is given."""
+    copies = Copy.objects.filter(asset__id__in=assets, asset__deleted_at=None)
+    rows = list(copies.values_list("id", "asset", "key", "profile"))
+    used = Key.objects.filter(id__in={key for _, _, key, _ in rows})
+    secrets = {key.id: keys.unwrap(key) for key in used}
+    found: dict[str, dict[str, Proof]] = {asset: {} for asset in assets}
+    for id, asset, key, profile in rows:
+        found[str(asset)][str(id)] = Proof(secrets[key], id.bytes, profile)
+    return found
 
 
 @contextmanager

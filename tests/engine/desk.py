@@ -11,6 +11,7 @@ from watermark_engine.judging.lookup import look_up
 from watermark_engine.judging.memory import MemoryCatalogue
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS, PROFILE
+from watermark_engine.reading.gathering import gather
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import Proof
 
@@ -39,10 +40,10 @@ def random_proof(rng):
 
 
 class Desk:
-    def __init__(self):
+    def __init__(self, seed=0):
         self.catalogue = MemoryCatalogue()
         self.records, self.proofs, self.serials = {}, {}, {}
-        self._rng = random.Random(0)
+        self._rng = random.Random(seed)
 
     def mark(self, asset, pixels, copies=1, preset="standard", keep_reference=True):
         """Registers the asset and returns its copies' pixels. They are named asset/0, asset/1..."""
@@ -59,8 +60,12 @@ class Desk:
         return made
 
     def look_up(self, pixels, named=(), device="cpu"):
-        suspect = Suspect(np.ascontiguousarray(pixels), SERIAL_SECRET, device)
-        return look_up(suspect, self.catalogue.index, self.catalogue, named)
+        suspect, held = Suspect(np.ascontiguousarray(pixels), SERIAL_SECRET, device), self.catalogue
+        return look_up(suspect, held.index, held.records, held.proofs, named)
+
+    def gather(self, pixels):
+        suspect = Suspect(np.ascontiguousarray(pixels), SERIAL_SECRET)
+        return gather(suspect, self.catalogue.index, self.catalogue.records)
 
     def names(self, pixels):
         return {match.copy for match in self.look_up(pixels).matches}

@@ -44,10 +44,11 @@ def test_a_pinned_copy_is_still_read(path, copy, proof, secret):
     catalogue.add_asset("asset", record)
     catalogue.add_copy("asset", "copy", proof)
     view = decode_suspect(path.read_bytes(), SUSPECT_PIXELS)
-    (whole,) = look_up(Suspect(view, secret), catalogue.index, catalogue).matches
+    held = catalogue.index, catalogue.records, catalogue.proofs
+    (whole,) = look_up(Suspect(view, secret), *held).matches
     assert whole.z > 0.9 * copy["z"]
     # A crop is found only through the stored features.
-    assert look_up(Suspect(view[50:, 70:].copy(), secret), catalogue.index, catalogue).matches
+    assert look_up(Suspect(view[50:, 70:].copy(), secret), *held).matches
     if copy["serial"] is not None:
         assert read_turned_serials(view, secret, "cpu")[0].serial == copy["serial"]
 

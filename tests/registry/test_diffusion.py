@@ -62,10 +62,10 @@ class Networks:
         self.batches.append(len(views))
         if len(self.batches) <= self.shortages:
             raise torch.OutOfMemoryError("CUDA out of memory.")
-        return [Survey(view) for view in views]
+        return [PlainSurvey(view) for view in views]
 
 
-class Survey:
+class PlainSurvey:
     def __init__(self, view):
         self.view = view
 

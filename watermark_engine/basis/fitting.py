@@ -13,13 +13,13 @@ BATCH = 2048
 PARTS = 4
 # How much the real marks count against the probes. Probes say where and in which octave the
 # network is sensitive; only real marks get exactly flat areas right, where it is least linear.
-TRIAL_WEIGHT = 0.5
+MARK_WEIGHT = 0.5
 # LPIPS so low that an error in it does not matter.
 NEGLIGIBLE = 0.002
 
 
 @dataclass(frozen=True)
-class Trial:
+class SampleMark:
     """A real mark on a picture: its power by cell and octave, and its LPIPS by part."""
 
     features: torch.Tensor
@@ -34,16 +34,16 @@ def measured_sensitivity(gradients: torch.Tensor) -> torch.Tensor:
     return powers.permute(1, 2, 0) * grid.CANVAS**4 / torch.stack(frequencies_in)
 
 
-def _trial_error(formula: Formula, trial: Trial) -> torch.Tensor:
-    by_cell = (formula.log_sensitivity(trial.features).exp() * trial.powers).sum(-1)
+def _error_on(formula: Formula, mark: SampleMark) -> torch.Tensor:
+    by_cell = (formula.log_sensitivity(mark.features).exp() * mark.powers).sum(-1)
     estimate = grid.pool(by_cell, PARTS)
-    by_part = (estimate + NEGLIGIBLE) / (trial.lpips + NEGLIGIBLE)
-    overall = (estimate.mean() + NEGLIGIBLE / 10) / (trial.lpips.mean() + NEGLIGIBLE / 10)
+    by_part = (estimate + NEGLIGIBLE) / (mark.lpips + NEGLIGIBLE)
+    overall = (estimate.mean() + NEGLIGIBLE / 10) / (mark.lpips.mean() + NEGLIGIBLE / 10)
     return by_part.log().square().mean() + overall.log().square()
 
 
 def fit_formula(
-    features: torch.Tensor, sensitivity: torch.Tensor, trials: list[Trial], steps: int
+    features: torch.Tensor, sensitivity: torch.Tensor, marks: list[SampleMark], steps: int
 ) -> Formula:
     """Probes are fitted by gamma likelihood, which suits noisy powers and gets their mean right."""
     features, sensitivity = features.flatten(0, -2), sensitivity.flatten(0, -2)
@@ -60,8 +60,8 @@ def fit_formula(
         chosen = torch.randint(len(features), (BATCH,))
         predicted = formula.log_sensitivity(features[chosen])
         loss = (predicted + sensitivity[chosen] * (-predicted).exp()).mean()
-        for number in torch.randperm(len(trials))[:2].tolist():
-            loss = loss + TRIAL_WEIGHT / 2 * _trial_error(formula, trials[number])
+        for number in torch.randperm(len(marks))[:2].tolist():
+            loss = loss + MARK_WEIGHT / 2 * _error_on(formula, marks[number])
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1)

@@ -91,9 +91,6 @@ def probe_unet(autoencoder: Autoencoder, denoiser: Denoiser, canvas: torch.Tenso
     change = torch.zeros_like(patch[0, 0]).requires_grad_()
     scale = autoencoder.network.config.scaling_factor
     latents = scale * autoencoder.encode(patch + as_colour(change))
-    return torch.stack(
-        [
-            torch.autograd.grad(latents, change, in_latents, retain_graph=True)[0]
-            for in_latents in probe_denoiser(denoiser, latents, denoiser.timesteps(TIMESTEPS))
-        ]
-    )
+    in_latents = probe_denoiser(denoiser, latents, denoiser.timesteps(TIMESTEPS))
+    in_pixels = [torch.autograd.grad(latents, change, g, retain_graph=True)[0] for g in in_latents]
+    return torch.stack(in_pixels)

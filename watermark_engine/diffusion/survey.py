@@ -58,7 +58,7 @@ class Backbone:
         # Out here the failed attempt's tensors have been freed.
         return torch.cat([self.redraw(half) for half in canvases.chunk(2)])
 
-    def survey(self, views: Sequence[np.ndarray], profile: Profile) -> list["Survey"]:
+    def survey(self, views: Sequence[np.ndarray], profile: Profile) -> list["NetworkSurvey"]:
         """Pass each picture through the autoencoder with and without a probe, all in one batch."""
         # The probe is the same for everyone and comes from no key, so the mask knows no chips.
         unkeyed = Proof(bytes(KEY_BYTES), bytes(COPY_ID_BYTES), profile.number)
@@ -68,7 +68,7 @@ class Backbone:
         probed = (plain + as_colour(bump)).clamp(0, 255)
         redrawn = self.redraw(torch.cat([plain, probed])).unflatten(0, (2, -1)).transpose(0, 1)
         return [
-            Survey(self, view, keeping(profile, probe, canvas, *pair))
+            NetworkSurvey(self, view, keeping(profile, probe, canvas, *pair))
             for view, canvas, pair in zip(views, plain, redrawn, strict=True)
         ]
 
@@ -76,16 +76,15 @@ class Backbone:
 def _has_bfloat16(tensor: torch.Tensor) -> bool:
     if tensor.is_cuda:
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    # Without AVX-512 a CPU only emulates it, which is far slower than float32.
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
-@cache
-def load_backbone(device: str) -> Backbone:
-    return Backbone(device)
+load_backbone = cache(Backbone)
 
 
 @dataclass(frozen=True)
-class Survey:
+class NetworkSurvey:
     """What the networks make of one picture."""
 
     backbone: Backbone
@@ -95,13 +94,10 @@ class Survey:
 
     def fields(self, profile: Profile, keep_reference: bool) -> Fields:
         canvas = grid.canvas_of(self.view, profile.device)
-        sensitivity = profile.visibility.sensitivity(canvas)
-        side = min(self.view.shape[:2])
+        sensitivity, side = profile.visibility.sensitivity(canvas), min(self.view.shape[:2])
         # A reader with no reference needs the high band, so then power moves only within bands.
-        across_bands = 1 if keep_reference else self.keeping.mean((1, 2), keepdim=True)
-        mask = make_mask(
-            profile, sensitivity, not keep_reference, side, self.keeping / across_bands
-        )
+        preference = self.keeping / (1 if keep_reference else self.keeping.mean((1, 2), True))
+        mask = make_mask(profile, sensitivity, not keep_reference, side, preference)
         meter = RealMeter(self.view, self.backbone.lpips, self.backbone.device)
         return Fields(canvas, profile, keep_reference, mask, meter)
 

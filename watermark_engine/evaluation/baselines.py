@@ -7,15 +7,8 @@ import numpy as np
 from scipy.stats import binom
 
 from watermark_engine.errors import Refusal
-from watermark_engine.evaluation.method import (
-    PAPER,
-    STRICT,
-    WRONG_KEYS,
-    Copy,
-    Method,
-    Reading,
-    Threshold,
-)
+from watermark_engine.evaluation import method
+from watermark_engine.evaluation.method import PAPER, STRICT, WRONG_KEYS, Scores, Threshold
 from watermark_engine.evaluation.settings import NotRun
 
 # The package's own names for them.
@@ -63,7 +56,7 @@ def chance_of(right_bits: np.ndarray | int) -> np.ndarray:
     return binom.sf(right_bits - 1, BITS, 0.5)
 
 
-class Baseline(Method):
+class Baseline(method.Method):
     thresholds = {
         level: Threshold(float(chance_of(least)), f"{least} of {BITS} bits")
         for level, least in LEAST_BITS.items()
@@ -73,12 +66,12 @@ class Baseline(Method):
         load(name)
         self._name = name
 
-    def mark(self, pixels: np.ndarray, rng: np.random.Generator) -> Copy:
+    def mark(self, pixels: np.ndarray, rng: np.random.Generator) -> method.MarkedPicture:
         message = rng.integers(2, size=BITS)
 
-        def read(suspect: np.ndarray) -> Reading:
+        def read(suspect: np.ndarray) -> Scores:
             messages = np.vstack([message, rng.integers(2, size=(WRONG_KEYS, BITS))])
             right_bits = (messages == decode(self._name, suspect)).sum(1)
-            return Reading.of((2 * right_bits - BITS) / BITS**0.5, chance_of(right_bits))
+            return Scores.of((2 * right_bits - BITS) / BITS**0.5, chance_of(right_bits))
 
-        return Copy(encode(self._name, pixels, message), read)
+        return method.MarkedPicture(encode(self._name, pixels, message), read)

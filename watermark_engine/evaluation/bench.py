@@ -14,7 +14,7 @@ from watermark_engine.errors import Refusal
 from watermark_engine.evaluation.baselines import BASELINES, Baseline
 from watermark_engine.evaluation.edits import load_edits
 from watermark_engine.evaluation.folder import fingerprint, read_picture
-from watermark_engine.evaluation.method import Method, Reading
+from watermark_engine.evaluation.method import Method, Scores
 from watermark_engine.evaluation.nullguard import NullGuard
 from watermark_engine.evaluation.published import CALIBRATION_PICTURES, Published
 from watermark_engine.evaluation.settings import NotRun, Settings
@@ -26,28 +26,25 @@ HIGHEST_PSNR = 100.0
 
 
 @dataclass(frozen=True)
-class Trial:
+class Measurement:
     """One picture, marked by one method."""
 
     # PSNR, SSIM and LPIPS, by name.
     quality: dict[str, float]
-    # By edit.
-    readings: dict[str, Reading]
+    # After each edit, by its name.
+    edited: dict[str, Scores]
     # The original, tested for the mark that it does not carry.
-    unmarked: Reading
+    unmarked: Scores
 
 
-# A trial, or why the method would not mark the picture.
-Outcome = Trial | Refusal
+# A measurement, or why the method would not mark the picture.
+Outcome = Measurement | Refusal
 
 
 def ssim(first: np.ndarray, second: np.ndarray) -> float:
     """With Wang and others' Gaussian window, averaged over the three channels."""
-    return float(
-        structural_similarity(
-            first, second, channel_axis=2, gaussian_weights=True, use_sample_covariance=False
-        )
-    )
+    window = {"gaussian_weights": True, "use_sample_covariance": False}
+    return float(structural_similarity(first, second, channel_axis=2, **window))
 
 
 class Bench:
@@ -96,9 +93,9 @@ class Bench:
                 "ssim": ssim(pixels, copy.pixels),
                 "lpips": self._lpips.distance(features, marked),
             }
-            outcomes[name] = trial = Trial(quality, {}, copy.read(pixels))
+            outcomes[name] = measurement = Measurement(quality, {}, copy.read(pixels))
             advance(step)
             for edit_name, edit in self.edits.ready.items():
-                trial.readings[edit_name] = copy.read(edit(copy.pixels, seed))
+                measurement.edited[edit_name] = copy.read(edit(copy.pixels, seed))
                 advance(step)
         return outcomes

@@ -2,13 +2,13 @@
 
 import pickle
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import torch
 
 from watermark_engine.errors import Refusal
-from watermark_engine.evaluation.settings import NotRun
+from watermark_engine.evaluation.method import Edit
+from watermark_engine.evaluation.settings import NotRun, Settings
 from watermark_engine.published.pipeline import Pipeline, as_batch, as_pixels
 
 BM3D_SIGMA = 0.1
@@ -19,7 +19,7 @@ CODEC_STRIDE = 64
 REGENERATION_TIMESTEPS = (60, 40, 20, 0)
 
 
-def load_bm3d() -> Callable[[np.ndarray, int], np.ndarray]:
+def load_bm3d(settings: Settings) -> Edit:
     try:
         from bm3d import bm3d_rgb
     except ImportError as error:
@@ -34,9 +34,8 @@ def load_bm3d() -> Callable[[np.ndarray, int], np.ndarray]:
     return denoised
 
 
-def load_codec(
-    name: str, weights: str | None, device: str
-) -> Callable[[np.ndarray, int], np.ndarray]:
+def load_codec(name: str, settings: Settings) -> Edit:
+    weights, device = getattr(settings, name), settings.device
     if weights is None:
         raise NotRun(f"needs its weights, given with `--{name}`")
     try:
@@ -59,12 +58,10 @@ def load_codec(
     return compressed
 
 
-def load_regeneration(
-    checkpoint: str | None, device: str
-) -> Callable[[np.ndarray, int], np.ndarray]:
-    if checkpoint is None:
+def load_regeneration(settings: Settings) -> Edit:
+    if settings.regeneration is None:
         raise NotRun("needs a diffusion checkpoint, given with `--regeneration`")
-    pipeline = Pipeline(checkpoint, device)
+    pipeline = Pipeline(settings.regeneration, settings.device)
 
     def regenerated(pixels: np.ndarray, seed: int) -> np.ndarray:
         clean = pipeline.encode(pixels)

@@ -10,10 +10,8 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from watermark_engine.evaluation import denoisers
+from watermark_engine.evaluation.method import Edit
 from watermark_engine.evaluation.settings import BLUR_CURVE, COMBINED, JPEG_CURVE, NotRun, Settings
-
-# The second argument seeds whatever is random, so that every method meets the same noise.
-Edit = Callable[[np.ndarray, int], np.ndarray]
 
 TONE_FACTOR = 0.5
 NOISE_LEVELS = 0.05 * 255
@@ -55,12 +53,9 @@ PLAIN: dict[str, Edit] = {
     **{name: partial(_blurred, sigma, 0) for name, sigma in BLUR_CURVE.items()},
 }
 LOADERS: dict[str, Callable[[Settings], Edit]] = {
-    "bm3d": lambda settings: denoisers.load_bm3d(),
-    "bmshj18": lambda settings: denoisers.load_codec("bmshj18", settings.bmshj18, settings.device),
-    "cheng20": lambda settings: denoisers.load_codec("cheng20", settings.cheng20, settings.device),
-    "regeneration": lambda settings: denoisers.load_regeneration(
-        settings.regeneration, settings.device
-    ),
+    "bm3d": denoisers.load_bm3d,
+    **{name: partial(denoisers.load_codec, name) for name in denoisers.CODECS},
+    "regeneration": denoisers.load_regeneration,
 }
 
 

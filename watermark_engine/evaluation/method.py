@@ -13,10 +13,12 @@ STRICT, PAPER = "strict", "paper"
 STRICT_RATE = 10**LOG10_FALSE_MATCH
 # Drawn anew for each suspect, so that the tries are independent.
 WRONG_KEYS = 100
+# An edit's second argument seeds whatever is random, so that every method meets the same noise.
+Edit = Callable[[np.ndarray, int], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Scores:
     """One suspect, tested for the right key and for wrong ones.
 
     A key is accepted where its chance is at most a threshold's `false_match`. A wrong key's z
@@ -30,15 +32,15 @@ class Reading:
     wrong_chances: np.ndarray
 
     @classmethod
-    def of(cls, z: np.ndarray, chances: np.ndarray) -> "Reading":
+    def of(cls, z: np.ndarray, chances: np.ndarray) -> "Scores":
         """From every key's figures, the right key's first."""
         return cls(float(z[0]), float(chances[0]), z[1:].astype(np.float32), chances[1:])
 
 
 @dataclass(frozen=True)
-class Copy:
+class MarkedPicture:
     pixels: np.ndarray
-    read: Callable[[np.ndarray], Reading]
+    read: Callable[[np.ndarray], Scores]
 
 
 @dataclass(frozen=True)
@@ -50,5 +52,5 @@ class Threshold:
 class Method(Protocol):
     thresholds: Mapping[str, Threshold]
 
-    def mark(self, pixels: np.ndarray, rng: np.random.Generator) -> Copy:
+    def mark(self, pixels: np.ndarray, rng: np.random.Generator) -> MarkedPicture:
         """Mark with a key drawn from `rng`, or raise `Refusal`."""

@@ -1,4 +1,4 @@
-"""From the trials to the result file's contents, which the report and the plots are drawn from."""
+"""The result file's contents, which the report and the plots are drawn from."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from watermark_engine.evaluation.bench import Bench, Outcome, Trial
-from watermark_engine.evaluation.method import Reading, Threshold
+from watermark_engine.evaluation.bench import Bench, Measurement, Outcome
+from watermark_engine.evaluation.method import Scores, Threshold
 from watermark_engine.presets import PROFILE
 
 Json = dict[str, Any]
@@ -37,27 +37,25 @@ def mean(values: Sequence[float]) -> Json:
     return {"mean": float(np.mean(values)) if values else None, "margin": margin}
 
 
-def _readings(trials: Iterable[Trial]) -> list[Reading]:
-    return [reading for trial in trials for reading in (trial.unmarked, *trial.readings.values())]
+def _all_scores(marked: Iterable[Measurement]) -> list[Scores]:
+    return [scores for m in marked for scores in (m.unmarked, *m.edited.values())]
 
 
 def _at_threshold(threshold: Threshold, outcomes: Sequence[Outcome], edits: Iterable[str]) -> Json:
     limit = threshold.false_match
-    trials = [outcome for outcome in outcomes if isinstance(outcome, Trial)]
+    marked = [outcome for outcome in outcomes if isinstance(outcome, Measurement)]
+    # A picture that a method refused counts as a miss, or refusing would raise its score.
+    misses = [False] * (len(outcomes) - len(marked))
     return {
         **asdict(threshold),
-        # A picture that a method refused counts as a miss, or refusing would raise its score.
-        "found": {
-            edit: rate(isinstance(o, Trial) and o.readings[edit].chance <= limit for o in outcomes)
-            for edit in edits
-        },
-        "wrong_keys": rate(c <= limit for r in _readings(trials) for c in r.wrong_chances),
-        "unmarked": rate(trial.unmarked.chance <= limit for trial in trials),
+        "found": {e: rate([m.edited[e].chance <= limit for m in marked] + misses) for e in edits},
+        "wrong_keys": rate(c <= limit for s in _all_scores(marked) for c in s.wrong_chances),
+        "unmarked": rate(m.unmarked.chance <= limit for m in marked),
     }
 
 
-def _wrong_z(trials: Sequence[Trial]) -> Json | None:
-    z = np.concatenate([[], *(reading.wrong_z for reading in _readings(trials))])
+def _wrong_z(marked: Sequence[Measurement]) -> Json | None:
+    z = np.concatenate([[], *(scores.wrong_z for scores in _all_scores(marked))])
     if not z.size:
         return None
     counts = np.histogram(z.clip(Z_EDGES[0], Z_EDGES[-1]), Z_EDGES)[0]
@@ -71,22 +69,22 @@ def _wrong_z(trials: Sequence[Trial]) -> Json | None:
 
 
 def _of_method(bench: Bench, name: str, outcomes: Sequence[Outcome]) -> Json:
-    trials = [outcome for outcome in outcomes if isinstance(outcome, Trial)]
+    marked = [outcome for outcome in outcomes if isinstance(outcome, Measurement)]
     return {
-        "refused": len(outcomes) - len(trials),
-        **{measure: mean([trial.quality[measure] for trial in trials]) for measure in QUALITIES},
+        "refused": len(outcomes) - len(marked),
+        **{measure: mean([m.quality[measure] for m in marked]) for measure in QUALITIES},
         "thresholds": {
             level: _at_threshold(threshold, outcomes, bench.edits.ready)
             for level, threshold in bench.methods[name].thresholds.items()
         },
-        "wrong_z": _wrong_z(trials),
+        "wrong_z": _wrong_z(marked),
     }
 
 
 def _of_picture(outcome: Outcome) -> Json:
-    if not isinstance(outcome, Trial):
+    if not isinstance(outcome, Measurement):
         return {"refused": outcome.detail}
-    readings = {"unmarked": outcome.unmarked, **outcome.readings}
+    readings = {"unmarked": outcome.unmarked, **outcome.edited}
     return {
         **outcome.quality,
         "readings": {edit: {"z": r.z, "chance": r.chance} for edit, r in readings.items()},

@@ -13,20 +13,12 @@ from watermark_engine.profiles import Profile
 from watermark_engine.records import Proof
 from watermark_engine.signal import grid
 from watermark_engine.signal.chips import chips_of
-from watermark_engine.signal.serial import (
-    SYMBOLS,
-    VALUES,
-    cosine_spectrum,
-    spell,
-    symbol_plane,
-    symbol_scores,
-)
+from watermark_engine.signal.serial import SYMBOLS, VALUES, spell, symbol_plane, symbol_scores
 from watermark_engine.signal.whitening import whitened
 
 # The serial's share of the high band's power, with a reference and without. It finds a copy, but
 # only the proof can prove it.
-SERIAL_SHARE = 0.65
-BLIND_SERIAL_SHARE = 0.3
+SERIAL_SHARE, BLIND_SERIAL_SHARE = 0.65, 0.3
 # About the RMS, in levels, of a mark that carries a serial.
 USUAL_SCALE = 0.8
 
@@ -85,4 +77,4 @@ class Fields:
         bands[-1] = trial * grid.GRID * self._serial_share**0.5 * USUAL_SCALE
         detail = whitened(self.canvas)
         moved = whitened(self.canvas + self._masked(bands)) - detail
-        return cosine_spectrum(detail), max((moved * trial).sum().item(), 1e-6)
+        return grid.cosine_spectrum(detail), max((moved * trial).sum().item(), 1e-6)

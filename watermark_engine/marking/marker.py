@@ -1,9 +1,10 @@
 """Marking one upload, once for each of its copies."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -15,29 +16,30 @@ from watermark_engine.imaging.rendering import Rendition, render
 from watermark_engine.judging.significance import z_scores
 from watermark_engine.marking.field import Fields
 from watermark_engine.marking.strength import strongest
-from watermark_engine.presets import PRESETS, PROFILE
-from watermark_engine.profiles import load_profile
-from watermark_engine.reading.comparison import compare, compare_blind
+from watermark_engine.presets import COPY_ID_BYTES, PRESETS, PROFILE
+from watermark_engine.profiles import Profile, load_profile
+from watermark_engine.reading.comparison import blind_residual, compare
 from watermark_engine.records import AssetRecord, Proof
-from watermark_engine.retrieval.descriptors import (
-    REFERENCE_PIXELS,
-    decode_jpeg,
-    encode_jpeg,
-    make_record,
-)
+from watermark_engine.retrieval import descriptors
 from watermark_engine.signal.geometry import TURNS
 
-if TYPE_CHECKING:
-    from watermark_engine.diffusion.survey import Survey
-
-# A mark that reads back under the first z has little in hand for edits, and is strengthened. One
-# that stays under the second could be lost to a single re-save, and is refused.
+# A mark that reads back under this has little in hand for edits, and is strengthened.
 WEAK_Z = 20.0
+# A picture whose marks stay under this could lose them to a single re-save, and is refused.
 LEAST_Z = 10.0
+# A lookup among many copies might miss one that reads back under this, so none is delivered.
+UNREADABLE_Z = 7.0
 # The z that a mark should keep through a trial edit. In the diffusion mode that is the autoencoder.
 # With no reference it is a JPEG, since a plain picture reads back well and is then wiped by one.
-TRIAL_Z = 12.0
-TRIAL_QUALITY = 50
+TRIAL_Z, TRIAL_QUALITY = 12.0, 50
+
+
+class MarkingMode(Protocol):
+    """Another source than the fast mode's for one picture's mask, meter and trial edit."""
+
+    def fields(self, profile: Profile, keep_reference: bool) -> Fields: ...
+
+    def redrawn(self, view: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class MarkedCopy:
     meter: str
 
 
-def _resaved(view: np.ndarray) -> np.ndarray:
-    return decode_jpeg(encode_jpeg(view, TRIAL_QUALITY))
+def resaved(view: np.ndarray) -> np.ndarray:
+    return descriptors.decode_jpeg(descriptors.encode_jpeg(view, TRIAL_QUALITY))
 
 
 class Marker:
@@ -63,49 +65,62 @@ class Marker:
         delivery: Delivery,
         device: str = "cpu",
         profile: int = PROFILE,
-        survey: "Survey | None" = None,
+        survey: MarkingMode | None = None,
     ) -> None:
         """A `survey` of the picture's view chooses the diffusion mode."""
-        self._picture = picture
+        self._picture, self._delivery, self._device = picture, delivery, device
+        self._keep_reference, self._serial_secret = keep_reference, serial_secret
         self._budgets = PRESETS[preset].budgets(keep_reference)
-        self._keep_reference = keep_reference
-        self._serial_secret = serial_secret
-        self._delivery = delivery
-        self._device = device
-        self._view = picture.view(REFERENCE_PIXELS)
+        self._view = picture.view(descriptors.REFERENCE_PIXELS)
+        self._stand_in_z: float | None = None
         self._trial: Callable[[np.ndarray], np.ndarray] | None
         if survey:
             self._fields = survey.fields(load_profile(profile, device), keep_reference)
             self._trial = survey.redrawn
         else:
             self._fields = Fields.fast(self._view, load_profile(profile, device), keep_reference)
-            self._trial = None if keep_reference else _resaved
+            self._trial = None if keep_reference else resaved
 
     @cached_property
     def record(self) -> AssetRecord:
-        return make_record(self._view, self._fields.mask, self._keep_reference)
+        return descriptors.make_record(self._view, self._fields.mask, self._keep_reference)
 
     def mark(self, proof: Proof, serial: int | None) -> MarkedCopy:
-        """Mark, encode and read back, then strengthen once, within the limit, if need be."""
-        field = self._fields.field(proof, serial, self._serial_secret)
-        scale, lpips = strongest(field, self._fields.meter, self._budgets[0])
-        rendition, z = self._deliver(scale * field, proof)
-        if len(self._budgets) > 1 and (adequacy := self._adequacy(rendition.view, z, proof)) < 1:
-            limit, _ = strongest(field, self._fields.meter, self._budgets[-1])
-            # A Gauss-Newton step towards an adequacy of one. A weak mark's z is linear in scale.
-            slope = max(adequacy, 1e-3) / scale
-            scale = min(limit, scale + (1 - adequacy) / slope)
-            _, lpips = self._fields.meter.measure(scale * field)
-            rendition, z = self._deliver(scale * field, proof)
-        if z < LEAST_Z:
+        """One copy, or a refusal if the picture cannot hold a mark."""
+        copy = self._locked_in(proof, serial)
+        if copy.z < UNREADABLE_Z or (copy.z < WEAK_Z and not self._holds_marks(serial)):
             remedy = "the robust preset, a larger picture or a lossless output format"
             if not self._keep_reference:
                 remedy = f"keeping the reference, {remedy}"
-            raise Refusal(
-                "mark_too_weak",
-                f"This picture cannot hide a mark that would be found again. Try {remedy}.",
-            )
-        return MarkedCopy(rendition, z, lpips, self._fields.meter.name)
+            detail = f"This picture cannot hide a mark that would be found again. Try {remedy}."
+            raise Refusal("mark_too_weak", detail)
+        return copy
+
+    def _holds_marks(self, serial: int | None) -> bool:
+        """Judged once, by a stand-in copy that is the same at every try and is never delivered.
+
+        Judging each copy by its own z would keep the chips that happen to agree with the unmarked
+        picture, and so raise their chance of a false match on it.
+        """
+        if self._stand_in_z is None:
+            key = hashlib.sha256(b"nullguard/stand-in" + self._serial_secret).digest()
+            stand_in = Proof(key, bytes(COPY_ID_BYTES), self._fields.profile.number)
+            self._stand_in_z = self._locked_in(stand_in, None if serial is None else 0).z
+        return self._stand_in_z >= LEAST_Z
+
+    def _locked_in(self, proof: Proof, serial: int | None) -> MarkedCopy:
+        """Mark, encode and read back, then strengthen once, within the limit, if need be."""
+        field, meter = self._fields.field(proof, serial, self._serial_secret), self._fields.meter
+        scale, lpips = strongest(field, meter, self._budgets[0])
+        rendition, z = self._deliver(scale * field, proof)
+        if len(self._budgets) > 1 and (adequacy := self._adequacy(rendition.view, z, proof)) < 1:
+            limit, _ = strongest(field, meter, self._budgets[-1])
+            # A Gauss-Newton step towards an adequacy of one. A weak mark's z is linear in scale.
+            slope = max(adequacy, 1e-3) / scale
+            scale = min(limit, scale + (1 - adequacy) / slope)
+            _, lpips = meter.measure(scale * field)
+            rendition, z = self._deliver(scale * field, proof)
+        return MarkedCopy(rendition, z, lpips, meter.name)
 
     def _deliver(self, field: torch.Tensor, proof: Proof) -> tuple[Rendition, float]:
         rendition = render(self._picture, field, self._delivery)
@@ -118,8 +133,9 @@ class Marker:
         return min(z / WEAK_Z, self._read(self._trial(delivered), proof) / TRIAL_Z)
 
     def _read(self, view: np.ndarray, proof: Proof) -> float:
-        if reference := self.record.reference:
-            comparison = compare(decode_jpeg(reference), view, TURNS[0], self._device)
+        if self.record.reference:
+            reference = descriptors.decode_jpeg(self.record.reference)
+            residual = compare(reference, view, TURNS[0], self._device).residual
         else:
-            comparison = compare_blind(view, TURNS[0], self._device)
-        return float(z_scores(comparison.residual, self._fields.mask, [proof])[0])
+            residual = blind_residual(view, TURNS[0], self._device)
+        return float(z_scores(residual, self._fields.mask, [proof])[0])

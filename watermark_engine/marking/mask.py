@@ -13,13 +13,13 @@ BAND_SHARES = (0.35, 0.42, 0.23)
 BLIND_BAND_SHARES = (0.05, 0.3, 0.65)
 # The LPIPS per unit of squared error at which a preset's two budgets run out together.
 LPIPS_PER_POWER = 0.009
-# The sensitivities at which the mask may fall to half. The upper one makes it favour texture even
-# when LPIPS is to spare; the lower keeps a floor in flat areas.
+# A cell's power halves at a sensitivity called the knee, which is chosen from this range. Its top
+# favours texture even when LPIPS is to spare, and its bottom keeps some power in flat areas.
 KNEE_RANGE = (0.001, 0.05)
-# Eyes see slow mottle in a sky that VGG does not, so the low band shies from where the middle
-# band would show, by this share of its sensitivity.
+# Eyes see slow mottle in a sky that VGG does not, so this share of the middle band's sensitivity
+# is added to the low band's.
 MOTTLE = 0.15
-# In cells. A smoother mask wastes some budget; a sharper one spills power out of its band.
+# Each band's mask is blurred by so many cells. More wastes budget; less spills power out of band.
 SOFTNESS = (1.5, 0.8, 0.5)
 
 
@@ -43,14 +43,15 @@ def make_mask(
     `preference` is a further factor on the power, by band and cell.
     """
     cost = band_sensitivity(profile, sensitivity)
-    shyness = grid.smooth(cost, SOFTNESS)
-    shyness[0] += MOTTLE * shyness[1]
+    smoothed = grid.smooth(cost, SOFTNESS)
+    smoothed[0] += MOTTLE * smoothed[1]
     fits = grid.cycles(grid.GRID, cost.device) < 0.4 * side
     held = (profile.band_spectra * fits).sum((1, 2)) / profile.band_spectra.sum((1, 2))
     shares = cost.new_tensor(BLIND_BAND_SHARES if blind else BAND_SHARES) * held.square()
 
+    # The highest knee that LPIPS can afford gives the most even mask.
     knees = cost.new_tensor(np.geomspace(*KNEE_RANGE, 24))
-    powers = preference * shares[:, None, None] / (1 + shyness / knees[:, None, None, None])
+    powers = preference * shares[:, None, None] / (1 + smoothed / knees[:, None, None, None])
     powers /= powers.sum(1).mean((1, 2))[:, None, None, None]
     affordable = (powers * cost).sum(1).mean((1, 2)) <= LPIPS_PER_POWER
     return powers[max(int(affordable.sum()) - 1, 0)].sqrt()

@@ -16,12 +16,11 @@ from watermark_engine.signal import grid
 # The search ends once a field uses between these shares of the tighter budget.
 LEAST_USE, MOST_USE = 0.96, 0.995
 MOST_TRIALS = 12
-# In pixels. Under this, a picture at its own size looks too unlike the canvas to be judged by it.
+# A picture with a side of fewer pixels looks too unlike the canvas to be judged on that alone.
 SMALL_SIDE = 340
 # The estimate is close on photographs, and may be out by nearly twice on drawings and charts. They
 # are told apart by the share of pixels that equal their neighbours.
-FLAT_SHARES = (0.2, 0.5)
-DOUBTS = (1.3, 1.9)
+FLAT_SHARES, DOUBTS = (0.2, 0.5), (1.3, 1.9)
 # A scale near that of real marks, at which LPIPS still grows as its square.
 FAINT = 0.5
 
@@ -40,7 +39,7 @@ class Meter(ABC):
     """Measures what a field does to one picture."""
 
     name: str
-    # How many times its reading the true LPIPS may be.
+    # The true LPIPS may be this many times what the meter reads.
     doubt = 1.0
 
     def __init__(self, view: np.ndarray) -> None:
@@ -84,6 +83,7 @@ def strongest(field: torch.Tensor, meter: Meter, budget: Budget) -> tuple[float,
     most_lpips = min(budget.lpips, budget.most_lpips / meter.doubt)
     unit_lpips = meter.unrounded_lpips(FAINT * field) / FAINT**2
     scale = math.sqrt(min(most_error / field.square().mean().item(), most_lpips / unit_lpips))
+    # `within` is the greatest scale known to fit, with its LPIPS, and `beyond` the least not to.
     within, beyond = (0.0, 0.0), math.inf
     for _ in range(MOST_TRIALS):
         error, lpips = meter.measure(scale * field)

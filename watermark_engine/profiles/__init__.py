@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
-from importlib.resources.abc import Traversable
 
 import torch
 from safetensors.torch import load, save
@@ -76,20 +75,18 @@ class Profile:
         return cls(number, kernels, Formula(**tensors), lift, merit)
 
 
+_SHIPPED = files(__name__)
 _installed: dict[int, bytes] = {}
-
-
-def _shipped_file(number: int) -> Traversable:
-    return files(__name__) / f"{number}.safetensors"
 
 
 def install_profile(number: int, packed: bytes) -> None:
     """Make an operator's own profile known to this process. A number never changes its meaning."""
-    if _shipped_file(number).is_file() or _installed.setdefault(number, packed) != packed:
+    is_shipped = (_SHIPPED / f"{number}.safetensors").is_file()
+    if is_shipped or _installed.setdefault(number, packed) != packed:
         raise ValueError(f"There is another profile {number} already.")
 
 
 @cache
 def load_profile(number: int, device: str | torch.device = "cpu") -> Profile:
-    packed = _installed.get(number) or _shipped_file(number).read_bytes()
+    packed = _installed.get(number) or (_SHIPPED / f"{number}.safetensors").read_bytes()
     return Profile.unpack(number, packed, device)

@@ -35,7 +35,7 @@ def octave_powers(spectrum: torch.Tensor) -> torch.Tensor:
 
 
 def _contrasts(luma: torch.Tensor) -> torch.Tensor:
-    """Three log powers of a plane's slope, by cell: typical, mean, and across the main direction.
+    """Three log powers of a plane's gradient, by cell: typical, mean, and along the main edge.
 
     The first tells flat areas between lines from texture, and the last tells straight edges.
     """

@@ -5,11 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from watermark_engine.diffusion.selection import (
-    benjamini_hochberg,
-    log_likelihood_ratios,
-    two_sided_p_values,
-)
+from watermark_engine.diffusion import selection
 
 TILES = 2
 # The high band's stop radius, in cycles per latent cell: a quarter of the highest frequency.
@@ -50,8 +46,10 @@ def blend(three_bands: torch.Tensor) -> torch.Tensor:
 
 def segment(difference: torch.Tensor, noise: float) -> torch.Tensor:
     """Equation 4's mask: the cells whose initial difference is more than noise."""
-    ratios = log_likelihood_ratios(difference, difference.new_tensor(SHIFT * noise), noise)
-    return benjamini_hochberg(two_sided_p_values(ratios), FALSE_DISCOVERY_RATE)
+    ratios = selection.log_likelihood_ratios(
+        difference, difference.new_tensor(SHIFT * noise), noise
+    )
+    return selection.benjamini_hochberg(selection.two_sided_p_values(ratios), FALSE_DISCOVERY_RATE)
 
 
 def bump(alpha: float, template: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:

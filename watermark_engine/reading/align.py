@@ -1,4 +1,4 @@
-"""Refining a placement against the reference's pixels, and judging whether it is real."""
+"""Refining a placement (a homography) against the reference's pixels, and judging the fit."""
 
 import cv2
 import numpy as np
@@ -10,13 +10,12 @@ from watermark_engine.signal.geometry import is_plausible, overlap, warp
 COARSE, MIDDLE, FINE = 64, 128, 256
 # Only this many of the steepest points take part: more add time and little precision.
 POINTS = 2500
-STEPS = 8
-# In pixels of the size being refined.
-SETTLED = 0.01
+# Refinement ends after so many steps, or at a step of less than this many pixels.
+STEPS, SETTLED = 8, 0.01
 # Detail power, in levels squared, at which a place counts half towards likeness.
 FAINT_POWER = 1.0
-# Searching and refining find a correlation of up to this over the root of the places compared, even
-# between unrelated pictures: one letter or corner is much like another.
+# One letter or corner is much like another, so searching and refining make even unrelated pictures
+# correlate: by up to this, divided by the square root of the number of places compared.
 CHANCE = 6.0
 # Agreeing patches smaller than this share of the picture are put down to chance.
 LEAST_PATCH = 0.008
@@ -31,14 +30,14 @@ def _blur(values: np.ndarray, sigma: float) -> np.ndarray:
 def _detail(grey: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """A band-pass that takes no notice of what lies outside the overlap."""
     shown = grey * seen
-    return seen * (
-        _blur(shown, 0.8) / (_blur(seen, 0.8) + 1e-4) - _blur(shown, 3) / (_blur(seen, 3) + 1e-4)
-    )
+    fine, coarse = (_blur(shown, sigma) / (_blur(seen, sigma) + 1e-4) for sigma in (0.8, 3))
+    return seen * (fine - coarse)
 
 
 def _details(
     reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The detail that the reference leads one to expect, that found, and where they overlap."""
     seen = overlap(placement, size)
     expected = _detail(grid.resize(reference, size, size), seen)
     return expected, _detail(warp(suspect, placement, size), seen), seen
@@ -51,13 +50,13 @@ def refine(
     size: int,
     within: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Gauss-Newton steps on the placement, with outliers (captions, stickers) weighted down."""
+    """Lucas-Kanade steps on the placement, with outliers (captions, stickers) weighted down."""
     expected, found, seen = _details(reference, suspect, placement, size)
-    slope_y, slope_x = np.gradient(expected)
+    gradient_y, gradient_x = np.gradient(expected)
     if within is not None:
         seen *= grid.resize(within, size, size) > 0.5
     inner = cv2.erode(seen, np.ones((5, 5)), borderValue=0)
-    steepness = (slope_x**2 + slope_y**2) * inner
+    steepness = (gradient_x**2 + gradient_y**2) * inner
     # Dividing by the neighbourhood spreads the points beyond the few strongest edges.
     merit = (steepness / np.sqrt(cv2.blur(steepness, (size // 8,) * 2).clip(0) + 1e-2)).ravel()
     count = min(POINTS, int(np.count_nonzero(merit)) // 2)
@@ -67,9 +66,9 @@ def refine(
     rows, columns = np.divmod(chosen, size)
     x, y = (columns + 0.5) * 2 / size - 1, (rows + 0.5) * 2 / size - 1
     points = np.stack([x, y, np.ones_like(x)])
-    values, dx, dy = (plane.ravel()[chosen] for plane in (expected, slope_x, slope_y))
+    values, dx, dy = (plane.ravel()[chosen] for plane in (expected, gradient_x, gradient_y))
     jacobian = np.concatenate([dx * points, dy * points, -(dx * x + dy * y) * points[:2]])
-    # Weights that keep a few hard edges from deciding alone.
+    # These weights keep a few hard edges from deciding alone.
     evenness = 1 / (np.hypot(dx, dy) + np.median(np.hypot(dx, dy)))
 
     change, trust = np.eye(3), evenness

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from watermark_engine.reading import align
-from watermark_engine.reading.comparison import Comparison, compare, compare_blind
 from watermark_engine.records import AssetRecord
 from watermark_engine.retrieval.descriptors import SKETCH_SIZE, Descriptors, decode_jpeg
 from watermark_engine.retrieval.features import grey_of
@@ -15,8 +14,8 @@ from watermark_engine.signal.geometry import distance, overlap, warp
 
 # The likeness that makes a sighting. Lower admits unrelated pictures; higher loses altered ones.
 LEAST_LIKENESS = 0.35
-# An edge or a letter is much like another, so the less of a picture is shown, the more likeness it
-# takes to be sure of it without a proof: these likenesses, at these shares.
+# An edge or a letter is much like another. So with no proof, the likeness that makes a picture sure
+# runs from 0.7 where a tenth of it is shown down to the least where four tenths are.
 SURE_SHARES, SURE_LIKENESSES = (0.1, 0.4), (0.7, LEAST_LIKENESS)
 # Where only a part agrees, that part was picked for agreeing, so it must do far better.
 LEAST_PART_LIKENESS = 0.6
@@ -32,6 +31,8 @@ SAME_LEVELS = 4
 
 @dataclass(frozen=True)
 class Placed:
+    """A registered picture, found in the suspect."""
+
     candidate: "Candidate"
     placement: np.ndarray
     likeness: float
@@ -42,11 +43,6 @@ class Placed:
     def is_sure(self) -> bool:
         shown = overlap(self.placement, 32).mean()
         return bool(self.likeness >= np.interp(shown, SURE_SHARES, SURE_LIKENESSES))
-
-    def compare(self, view: np.ndarray, device: str) -> Comparison:
-        if self.candidate.reference is None:
-            return compare_blind(view, self.placement, device)
-        return compare(self.candidate.reference, view, self.placement, device, self.part)
 
 
 class Candidate:
@@ -67,14 +63,13 @@ class Candidate:
             return None
         return grid.resize(grey_of(self.reference), align.FINE, align.FINE)
 
-    @property
-    def is_blind(self) -> bool:
-        return self._encoded is None
-
     def place(self, suspect: np.ndarray, guess: np.ndarray, rough: bool) -> Placed | None:
         """The guess made exact, or None if the grey suspect does not show this picture there."""
         if self._grey is None:
-            return self._place_by_sketch(suspect, guess, rough)
+            likeness = align.Likeness(self.descriptors.sketch, suspect, guess, SKETCH_SIZE)
+            # Unless the guess is rough, many features agree on it, which rules chance out.
+            score = likeness.score(chance=align.CHANCE if rough else 0)
+            return Placed(self, guess, score) if score >= LEAST_LIKENESS else None
         placement = guess
         if rough and overlap(guess, align.COARSE).mean() > 0.2:
             placement = align.refine(self._grey, suspect, placement, align.COARSE)
@@ -93,14 +88,6 @@ class Candidate:
                 return None
         placement = align.refine(self._grey, suspect, placement, align.FINE, part)
         return Placed(self, guess if distance(guess, placement) < EXACT else placement, score, part)
-
-    def _place_by_sketch(
-        self, suspect: np.ndarray, guess: np.ndarray, rough: bool
-    ) -> Placed | None:
-        likeness = align.Likeness(self.descriptors.sketch, suspect, guess, SKETCH_SIZE)
-        # Many features that agree have ruled chance out already.
-        score = likeness.score(chance=align.CHANCE if rough else 0)
-        return Placed(self, guess, score) if score >= LEAST_LIKENESS else None
 
     def fills(self, sketch: np.ndarray, turn: np.ndarray) -> bool:
         """Whether a suspect with this sketch looks the same as the whole picture."""

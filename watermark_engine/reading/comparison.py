@@ -13,17 +13,15 @@ from watermark_engine.signal.whitening import whiten, whitened
 
 # A cell has changed when it differs by more than all of these together: so many levels, a multiple
 # of the picture's usual difference, and a share of the contrast there, which codecs disturb.
-CHANGE_LEVELS = 9.0
-CHANGE_OVER_USUAL = 3.5
-CHANGE_OVER_CONTRAST = 0.5
+CHANGE_LEVELS, CHANGE_OVER_USUAL, CHANGE_OVER_CONTRAST = 9.0, 3.5, 0.5
 
 
 @dataclass(frozen=True)
 class Comparison:
     # On the grid: what the suspect holds beyond its reference, each part over its noise density.
     residual: torch.Tensor
-    # By cell. None where there is no reference.
-    changed: np.ndarray | None
+    # Whether each cell differs from the reference.
+    changed: np.ndarray
     # The share of the picture's contrast, where it was compared, that is gone or replaced.
     replaced: float = 0.0
 
@@ -36,8 +34,7 @@ def _seen_cells(placement: np.ndarray, device: str) -> torch.Tensor:
 
 def _stands_out(error: torch.Tensor, contrast: torch.Tensor, usable: torch.Tensor) -> torch.Tensor:
     usual = error[usable > 0].median()
-    allowed = CHANGE_LEVELS + CHANGE_OVER_USUAL * usual + CHANGE_OVER_CONTRAST * contrast
-    return error > allowed
+    return error > CHANGE_LEVELS + CHANGE_OVER_USUAL * usual + CHANGE_OVER_CONTRAST * contrast
 
 
 def _detail(plane: torch.Tensor, cells: float) -> torch.Tensor:
@@ -54,9 +51,10 @@ def _grown(cells: torch.Tensor) -> torch.Tensor:
     return functional.max_pool2d(cells[None].float(), 3, 1, 1)[0] > 0
 
 
-def compare_blind(suspect: np.ndarray, placement: np.ndarray, device: str) -> Comparison:
+def blind_residual(suspect: np.ndarray, placement: np.ndarray, device: str) -> torch.Tensor:
+    """With no reference to take away, the suspect's own whitened detail is the residual."""
     canvas = grid.canvas_of(warp(suspect, placement, grid.CANVAS), device)
-    return Comparison(whitened(canvas, _seen_cells(placement, device)), None)
+    return whitened(canvas, _seen_cells(placement, device))
 
 
 def compare(
@@ -72,6 +70,8 @@ def compare(
         usable = seen * (grid.pool(torch.from_numpy(part).to(device)) > 0.99)
     if not usable.any():
         return Comparison(seen.new_zeros(grid.GRID, grid.GRID), np.zeros(seen.shape, bool))
+
+    # Fit the suspect's colours and shading from the reference, and note the cells that do not fit.
     found = grid.canvas_of(warp(suspect, placement, grid.CANVAS), device)
     terms = colour_terms(grid.canvas_of(reference, device))
     term_cells, found_cells = grid.pool(terms), grid.pool(found)
@@ -81,6 +81,7 @@ def compare(
     edges = (expected_cells - grid.smooth(expected_cells, 1)).square().mean(0)
     changed = _stands_out(colour_error, 2 * grid.smooth(edges, 0.7).sqrt(), usable) & (seen > 0)
 
+    # Fit its blur or sharpening in luma, and note the cells whose detail still does not fit.
     expected = torch.tensordot(grid.luma(mix), terms, 1) * grid.spread(shading, grid.CANVAS)
     predicted = grid.on_grid(expected)
     predicted_detail = _detail(grid.planes_of(predicted), 4)
@@ -97,7 +98,7 @@ def compare(
     content = usable * contrast / (contrast + CHANGE_LEVELS)
     replaced = float((content * changed).sum() / content.sum().clamp(min=1))
 
-    # Changed places carry no weight, so a mark copied onto other content proves nothing.
+    # Whiten what is left. Changed cells get no weight, so a mark on other content proves nothing.
     counted = usable * ~_grown(changed)
     left = grid.spectrum_of(difference * grid.spread(counted, grid.GRID))
     residual = whiten(left, counted, predicted * kept) * kept.clamp(0, 1.5)

@@ -8,10 +8,9 @@ from watermark_engine.signal import grid
 
 # Knots, in cycles, of the filter that is fitted between reference and suspect.
 FILTER_KNOTS = (0, 10, 20, 32, 46, 64, 88, 128, 182)
-# Pulls a poorly determined fit towards no curve and no filter.
-CURVE_RIDGE = 1e-4
-SHADING_RIDGE = 1.0
-FILTER_RIDGE = 1e-3
+# These ridge penalties pull a poorly determined fit towards no curve, no shading and no filter.
+CURVE_RIDGE, SHADING_RIDGE, FILTER_RIDGE = 1e-4, 1.0, 1e-3
+# Colours are refitted this often, with the cells that fit worst weighted down each time.
 ROUNDS = 6
 
 
@@ -52,17 +51,17 @@ def fit_colours(
     further so that a blur does not bend the curve. What was pasted on is weighted down.
     """
     causes, effects = (grid.smooth(planes * seen, 1).flatten(1) for planes in (terms, suspect))
-    slopes = _shading_terms(terms.device).flatten(1)
+    lighting = _shading_terms(terms.device).flatten(1)
     counted = seen.flatten() > 0.5
     ridge = torch.full_like(causes[:, 0], CURVE_RIDGE * float(seen.sum()))
     ridge[:4] *= 1e-2
-    shading_ridge = torch.full_like(slopes[:, 0], SHADING_RIDGE * float(seen.sum()))
-    weight, shading, brightness = counted.float(), torch.ones_like(slopes[0]), effects.mean(0)
+    shading_ridge = torch.full_like(lighting[:, 0], SHADING_RIDGE * float(seen.sum()))
+    weight, shading, brightness = counted.float(), torch.ones_like(lighting[0]), effects.mean(0)
     for _ in range(ROUNDS):
         # Curve and shading are fitted together, since either can pass for some of the other.
-        both = torch.cat([causes * shading, slopes * brightness]) * weight
+        both = torch.cat([causes * shading, lighting * brightness]) * weight
         fit = _solve(both, effects.mean(0) * weight, torch.cat([ridge, shading_ridge]))
-        shading = (shading + fit[len(causes) :] @ slopes).clamp(0.2, 5)
+        shading = (shading + fit[len(causes) :] @ lighting).clamp(0.2, 5)
         mix = _solve(causes * shading * weight, (effects * weight).T, ridge).T
         brightness = mix.mean(0) @ causes
         error = (effects - mix @ causes * shading).square().mean(0)

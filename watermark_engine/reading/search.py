@@ -1,171 +1,208 @@
-"""Finding where registered pictures lie in a suspect. No key or chip is in reach here."""
+"""Finding where registered pictures lie in a suspect.
 
-import itertools
-from collections.abc import Iterable
+One picture's record may hold another's chips, since a copy can be uploaded again. So a picture is
+only ever placed from a turn of the frame or from its own features, never from another's placement.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
 from watermark_engine.reading.candidate import LEAST_LIKENESS, Candidate, Placed
+from watermark_engine.reading.serials import SerialReading
 from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Records
 from watermark_engine.retrieval.features import Features, extent
 from watermark_engine.retrieval.index import Framing, Index
 from watermark_engine.retrieval.matching import Guess, guesses
-from watermark_engine.signal.geometry import TURNS, carry, distance, footprint, inside
+from watermark_engine.signal.geometry import TURNS, carry, distance, footprint, inside, nearest_turn
 
-# Pictures checked in each pass. The wide shortlist is for when so many of them are really there
-# that the right one may have been crowded out. Each look-alike adds about half a lookup's time.
+# So many pictures are checked in a pass. Each look-alike adds about half a lookup's time.
 SHORTLIST = 8
-WIDE_SHORTLIST = 64
-CROWD = 6
+# If a crowd of pictures is found, the right one may have been left out, and a longer list is tried.
+CROWD, WIDE_SHORTLIST = 6, 64
 # A suspect with so few features gets few votes, and costs little to match with more pictures.
 SPARSE, SPARSE_SHORTLIST = 200, 32
 # A closer look is taken only when the quick one explains less than this share of the suspect.
 EXPLAINED = 0.7
 # A guess with this much support is always checked. Weaker ones are checked, a few at most, only
 # where nothing has been found yet.
-STRONG_SUPPORT = 5.0
-WEAK_GUESSES = 5
+STRONG_SUPPORT, WEAK_GUESSES = 5.0, 5
 # Where a picture has been found, a guess with less than this share of its best guess's support is
 # only that picture resembling itself.
 RIVAL_SUPPORT = 0.25
 # A guess with this much support is within a pixel or so.
 SURE_SUPPORT = 20.0
-# Placements closer than this, as a share of the picture, are one. With no reference to refine
-# against, even a slightly different one is worth its own test.
-SAME_PLACE = 0.004
-SAME_BLIND_PLACE = 0.0005
-SAME_EXACT_PLACE = 0.0001
+# Placements closer than this, as a share of the picture, count as one. With no reference to refine
+# against, even a slightly different one is worth its own test, and so is the exact frame.
+SAME_PLACE, SAME_BLIND_PLACE, SAME_EXACT_PLACE = 0.004, 0.0005, 0.0001
+# A suspect's features are matched as they are (side 0) and mirrored (side 1).
+BOTH_SIDES = (0, 1)
 
 
 class Search:
     def __init__(self, suspect: Suspect, index: Index, records: Records) -> None:
         self.found: list[Placed] = []
-        self._suspect = suspect
-        self._index = index
-        self._records = records
-        self._named: list[bytes] = []
+        self._suspect, self._index, self._records = suspect, index, records
         self._candidates: dict[bytes, Candidate | None] = {}
+        # What the serials of the suspect's whole frame nominate, and what any serial does.
+        self._by_frame = self._nominations(suspect.readings)
+        self._by_any_serial = {framing.picture for framing in self._by_frame}
+        self._named: list[Framing] = []
+        self._has_looked_closely = False
 
-    @property
-    def sighted(self) -> set[Candidate]:
-        return {placed.candidate for placed in self.found}
-
-    def run(self, nominated: list[Framing]) -> None:
-        """Look for the pictures that the index suggests, and those a serial or manifest names."""
-        self._named = [framing.picture for framing in nominated]
-        for framing in nominated:
+    def run(self, assets: Iterable[str]) -> None:
+        """Look for these assets, those that a serial nominates, and those the index suggests."""
+        pictures = filter(None, map(self._index.picture_with, assets))
+        self._named = self._by_frame + [Framing(picture, 0) for picture in pictures]
+        for framing in self._named:
             self._check_framing(framing)
         self._search(SHORTLIST)
 
-    def widen(self) -> None:
-        """Search again with a longer shortlist, if look-alikes filled the first."""
-        if len(self.sighted) >= CROWD:
+    def follow(self, readings: Sequence[SerialReading], placement: np.ndarray) -> None:
+        """Look for the pictures whose serials were read at the placement of a look-alike."""
+        for picture in dict.fromkeys(framing.picture for framing in self._nominations(readings)):
+            self._by_any_serial.add(picture)
+            if self._is_found(picture):
+                continue
+            self._check_framing(Framing(picture, nearest_turn(placement)))
+            close = [self._suspect.close_features] if self._has_looked_closely else []
+            for features in (self._suspect.features, *close):
+                for guess, _ in self._proposals(_both_sides(features), {picture: BOTH_SIDES}):
+                    self._check_guess(picture, guess)
+
+    def widen_if_crowded(self) -> None:
+        """Search a longer shortlist, unless a serial has already led to a picture that is there."""
+        is_crowded = len({placed.candidate for placed in self.found}) >= CROWD
+        if is_crowded and not any(map(self._is_found, self._by_any_serial)):
             self._search(WIDE_SHORTLIST)
+
+    def absent_nominees(self) -> Iterator[tuple[Candidate, np.ndarray]]:
+        """Each picture whose serial the frame bears but which it does not show, with the turn."""
+        for framing in dict.fromkeys(self._by_frame):
+            candidate = self._candidate(framing.picture)
+            if candidate and not self._is_found(framing.picture):
+                yield candidate, TURNS[framing.turn]
+
+    def _nominations(self, readings: Sequence[SerialReading]) -> list[Framing]:
+        assets = self._records.assets_with_serials([reading.serial for reading in readings])
+        return [
+            Framing(picture, reading.turn)
+            for reading in readings
+            if reading.serial in assets
+            and (picture := self._index.picture_with(assets[reading.serial]))
+        ]
 
     def _search(self, count: int) -> None:
         for framing in self._index.framings(self._suspect.sketch, count):
             self._check_framing(framing)
         self._match(self._suspect.features, count)
-        if not self._suspect.is_upload and self._explained() < EXPLAINED:
-            close = self._suspect.close_features
+        if not self._suspect.is_upload and self._explained_share() < EXPLAINED:
+            self._has_looked_closely, close = True, self._suspect.close_features
             self._match(close, max(count, SPARSE_SHORTLIST) if len(close) < SPARSE else count)
 
-    def candidate(self, picture: bytes) -> Candidate | None:
+    def _match(self, features: Features, count: int) -> None:
+        """Check the guesses that these features give, until only weak ones are left."""
+        sides = _both_sides(features)
+        named = {framing.picture: BOTH_SIDES for framing in self._named}
+        # The named pictures come first, and are matched on both sides whatever the votes say.
+        wanted = {**named, **self._index.shortlist(sides, count), **named}
+        best_support: dict[bytes, float] = {}
+        weak_guesses = 0
+        for guess, picture in self._proposals(sides, wanted):
+            if guess.support < RIVAL_SUPPORT * best_support.setdefault(picture, guess.support):
+                own = [p for p in self._sure_finds() if p.candidate is self._candidate(picture)]
+                if _lies_within(guess, own):
+                    continue
+            if guess.support < STRONG_SUPPORT:
+                is_done = self._suspect.is_upload or self._explained_share() == 1
+                if is_done or weak_guesses == WEAK_GUESSES:
+                    break
+                if _lies_within(guess, self._sure_finds()):
+                    continue
+                weak_guesses += 1
+            self._check_guess(picture, guess)
+
+    def _proposals(
+        self, sides: Sequence[Features], wanted: Mapping[bytes, Sequence[int]]
+    ) -> list[tuple[Guess, bytes]]:
+        """Guesses at where each picture lies, on the sides wanted, the best supported first."""
+        corner = extent(self._suspect.grey.shape)
+        corners, proposals = (corner, corner.conjugate()), []
+        self._load(wanted)
+        for picture, numbers in wanted.items():
+            if candidate := self._candidate(picture):
+                registered = candidate.descriptors.features, extent(candidate.descriptors.shape)
+                for side in numbers:
+                    found = guesses(*registered, sides[side], corners[side])
+                    proposals += [(guess, picture) for guess in found]
+        return sorted(proposals, key=lambda proposal: -proposal[0].support)
+
+    def _check_guess(self, picture: bytes, guess: Guess) -> None:
+        if (candidate := self._candidate(picture)) and (start := guess.placement()) is not None:
+            self._check(candidate, start, rough=guess.support < SURE_SUPPORT)
+
+    def _check_framing(self, framing: Framing) -> None:
+        if candidate := self._candidate(framing.picture):
+            self._check(candidate, TURNS[framing.turn], rough=True)
+            self._add_exact_frame(candidate, TURNS[framing.turn])
+
+    def _check(self, candidate: Candidate, start: np.ndarray, rough: bool) -> None:
+        """Add to `found` if the picture lies near this placement and was not known to."""
+        near = SAME_BLIND_PLACE if candidate.reference is None else SAME_PLACE
+        if self._is_known(candidate, start, near):
+            return
+        placed = candidate.place(self._suspect.grey, start, rough)
+        if placed and not self._is_known(candidate, placed.placement, near):
+            self.found.append(placed)
+            turn = TURNS[nearest_turn(placed.placement)]
+            if distance(turn, placed.placement) < SAME_PLACE:
+                self._add_exact_frame(candidate, turn)
+
+    def _add_exact_frame(self, candidate: Candidate, turn: np.ndarray) -> None:
+        """A plain picture has too little detail to be aligned by, so its frame is tested as is."""
+        fills = candidate.fills(self._suspect.sketch, turn)
+        if fills and not self._is_known(candidate, turn, SAME_EXACT_PLACE):
+            self.found.append(Placed(candidate, turn, LEAST_LIKENESS))
+
+    def _is_known(self, candidate: Candidate, placement: np.ndarray, near: float) -> bool:
+        own = (placed.placement for placed in self.found if placed.candidate is candidate)
+        return any(distance(known, placement) < near for known in own)
+
+    def _is_found(self, picture: bytes) -> bool:
+        return any(placed.candidate is self._candidates.get(picture) for placed in self.found)
+
+    def _sure_finds(self) -> list[Placed]:
+        """The finds that explain everything within their outline."""
+        return [placed for placed in self.found if placed.part is None and placed.is_sure]
+
+    def _explained_share(self) -> float:
+        covered = [footprint(placed.placement, 32) for placed in self._sure_finds()]
+        return float(np.any(covered, axis=0).mean())
+
+    def _candidate(self, picture: bytes) -> Candidate | None:
         self._load([picture])
         return self._candidates[picture]
 
     def _load(self, pictures: Iterable[bytes]) -> None:
+        """Fetch each picture's record from its first asset, or the next if that one is gone."""
         wanted = {p: self._index.assets_of(p) for p in pictures if p not in self._candidates}
         self._candidates |= dict.fromkeys(wanted)
-        # Any asset's record serves, but one may have been deleted a moment ago.
-        for place in itertools.count():
-            asked = {
-                assets[place]: picture
-                for picture, assets in wanted.items()
-                if place < len(assets) and self._candidates[picture] is None
-            }
+        for assets in zip_longest(*wanted.values()):
+            asked = {a: p for a, p in zip(assets, wanted, strict=True) if not self._candidates[p]}
+            asked.pop(None, None)
             if not asked:
                 return
             for asset, record in self._records.records(asked).items():
                 self._candidates[asked[asset]] = Candidate(record, wanted[asked[asset]])
 
-    def check(self, picture: bytes, guess: np.ndarray, rough: bool = True) -> None:
-        """Add a sighting to `found` if the picture is near this placement and was not known."""
-        candidate = self.candidate(picture)
-        if candidate and not self._is_known(candidate, guess):
-            placed = candidate.place(self._suspect.grey, guess, rough)
-            if placed and not self._is_known(candidate, placed.placement):
-                self.found.append(placed)
-                nearest = min(TURNS, key=lambda turn: abs(turn - placed.placement).sum())
-                if distance(nearest, placed.placement) < SAME_PLACE:
-                    self._add_frame(candidate, nearest)
 
-    def _check_framing(self, framing: Framing) -> None:
-        if candidate := self.candidate(framing.picture):
-            self.check(framing.picture, TURNS[framing.turn])
-            self._add_frame(candidate, TURNS[framing.turn])
-
-    def _add_frame(self, candidate: Candidate, turn: np.ndarray) -> None:
-        """Test the frame itself too, as it was when the copy was read back.
-
-        A plain picture has too little detail to be recognised or refined by.
-        """
-        fills = candidate.fills(self._suspect.sketch, turn)
-        if fills and not self._is_known(candidate, turn, exactly=True):
-            self.found.append(Placed(candidate, turn, LEAST_LIKENESS))
-
-    def _is_known(self, candidate: Candidate, placement: np.ndarray, exactly: bool = False) -> bool:
-        usual = SAME_BLIND_PLACE if candidate.is_blind else SAME_PLACE
-        near = SAME_EXACT_PLACE if exactly else usual
-        return any(
-            placed.candidate is candidate and distance(placed.placement, placement) < near
-            for placed in self.found
-        )
-
-    def _explained(self) -> float:
-        covered = [footprint(p.placement, 32) for p in self._unbroken()]
-        return float(np.any(covered, axis=0).mean())
-
-    def _proposals(self, features: Features, count: int) -> list[tuple[Guess, bytes]]:
-        """Guesses at where each likely picture lies, the best supported first."""
-        corner = extent(self._suspect.grey.shape)
-        views, corners = (features, features.mirrored()), (corner, corner.conjugate())
-        likely = self._index.shortlist(views, count)
-        self._load(likely)
-        proposals = []
-        for picture in dict.fromkeys([*self._named, *likely]):
-            if candidate := self.candidate(picture):
-                registered = candidate.descriptors.features, extent(candidate.descriptors.shape)
-                for view in range(len(views)) if picture in self._named else likely[picture]:
-                    found = guesses(*registered, views[view], corners[view])
-                    proposals += [(guess, picture) for guess in found]
-        return sorted(proposals, key=lambda proposal: -proposal[0].support)
-
-    def _match(self, features: Features, count: int) -> None:
-        best_support: dict[bytes, float] = {}
-        weak = 0
-        for guess, picture in self._proposals(features, count):
-            if guess.support < RIVAL_SUPPORT * best_support.setdefault(picture, guess.support):
-                own = [p for p in self._unbroken() if p.candidate is self.candidate(picture)]
-                if _lies_within(guess, own):
-                    continue
-            if guess.support < STRONG_SUPPORT:
-                if weak == WEAK_GUESSES or self._suspect.is_upload or self._explained() == 1:
-                    break
-                if _lies_within(guess, self._unbroken()):
-                    continue
-                weak += 1
-            if (placement := guess.placement()) is not None:
-                self.check(picture, placement, rough=guess.support < SURE_SUPPORT)
-
-    def _unbroken(self) -> list[Placed]:
-        return [placed for placed in self.found if placed.part is None and placed.is_sure]
+def _both_sides(features: Features) -> tuple[Features, Features]:
+    return features, features.mirrored()
 
 
-def _lies_within(guess: Guess, sightings: list[Placed]) -> bool:
-    return any(
-        2 * inside(carry(np.linalg.inv(placed.placement), guess.anchors)).sum()
-        >= len(guess.anchors)
-        for placed in sightings
-    )
+def _lies_within(guess: Guess, finds: list[Placed]) -> bool:
+    """Whether at least half of the guess's features lie inside one of these finds."""
+    within = (inside(carry(np.linalg.inv(placed.placement), guess.anchors)) for placed in finds)
+    return any(flags.mean() >= 0.5 for flags in within)

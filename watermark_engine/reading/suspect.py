@@ -4,18 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from watermark_engine.reading.serials import CLEAR, Reading, read_turned_serials
+from watermark_engine.reading.serials import CLEAR, SerialReading, read_turned_serials
 from watermark_engine.retrieval.descriptors import sketch_of
 from watermark_engine.retrieval.features import Features, detect, grey_of
 
 # A suspect is shrunk to this, which leaves a picture that fills a tenth of it at full detail.
 SUSPECT_PIXELS = 1700**2
-QUICK_PIXELS = 300**2
-QUICK_FEATURES = 400
+QUICK_PIXELS, QUICK_FEATURES = 300**2, 400
 # A closer look finds a small picture on a large page.
-CLOSE_PIXELS = 1100**2
-CLOSE_FEATURES = (1200, 4000)
-PIXELS_PER_FEATURE = 400
+CLOSE_PIXELS, CLOSE_FEATURES, PIXELS_PER_FEATURE = 1100**2, (1200, 4000), 400
 
 
 class Suspect:
@@ -44,10 +41,10 @@ class Suspect:
         return detect(self.grey, CLOSE_PIXELS, count)
 
     @cached_property
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[SerialReading]:
         return read_turned_serials(self.view, self.serial_secret, self.device)
 
     @property
     def clear_serials(self) -> list[int]:
-        """The serial that it clearly bears, uncropped, if it does."""
+        """The one serial that its whole frame clearly bears, or none."""
         return [reading.serial for reading in self.readings[:1] if reading.strength >= CLEAR]

@@ -18,9 +18,8 @@ REFERENCE_PIXELS = grid.CANVAS**2
 REFERENCE_QUALITIES = (92, 85, 75, 60, 40, 20, 5)
 REFERENCE_BYTES = 105_000
 # More pixels and features find smaller crops, at more time and space per asset.
-FEATURE_PIXELS = 362**2
-FEATURE_COUNT = 700
-# Enough to tell one picture from another, and far too little to show it or to take a mark off it.
+FEATURE_PIXELS, FEATURE_COUNT = 362**2, 700
+# A sketch is a grey thumbnail: enough to tell pictures apart, too little to take a mark off one.
 SKETCH_SIZE = 32
 # A mask is stored as the square root of its amplitude, in steps this small.
 MASK_STEP = 1 / 100
@@ -37,7 +36,7 @@ class Descriptors:
     sketch: np.ndarray
     features: Features
     mask: torch.Tensor
-    # Of the view. Assets with equal descriptors share a residual, so they must share a reference.
+    # The view's hash. It ensures that assets with equal descriptors have equal references too.
     digest: bytes
 
     def pack(self) -> bytes:
@@ -57,18 +56,12 @@ class Descriptors:
         if packed[:1] != VERSION:
             raise ValueError("These descriptors were written by a later release.")
         arrays = load(packed[1:])
-        places, frames = (
-            arrays[name].astype(np.float32).view(np.complex64)[:, 0]
-            for name in ("places", "frames")
-        )
-        height, width = arrays["shape"].tolist()
-        return cls(
-            (height, width),
-            arrays["sketch"].astype(np.float32),
-            Features(places, frames, arrays["codes"]),
-            (torch.from_numpy(arrays["mask"].astype(np.float32)) * MASK_STEP).square(),
-            arrays["digest"].tobytes(),
-        )
+        pairs = (arrays[name].astype(np.float32) for name in ("places", "frames"))
+        places, frames = (pair.view(np.complex64)[:, 0] for pair in pairs)
+        features, sketch = Features(places, frames, arrays["codes"]), arrays["sketch"]
+        mask = (torch.from_numpy(arrays["mask"].astype(np.float32)) * MASK_STEP).square()
+        shape, digest = tuple(arrays["shape"].tolist()), arrays["digest"].tobytes()
+        return cls(shape, sketch.astype(np.float32), features, mask, digest)
 
 
 def sketch_of(grey: np.ndarray) -> np.ndarray:

@@ -8,33 +8,27 @@ import cv2
 import numpy as np
 
 from watermark_engine.retrieval.descriptors import Descriptors
-from watermark_engine.retrieval.features import Features
+from watermark_engine.retrieval.features import SIGNATURE_BYTES
 from watermark_engine.retrieval.vocabulary import vocabulary
 
 # Raise it with any change here, so that stored entries are made again.
 LAYOUT = b"\x01"
 INDEXED_FEATURES = 400
-# The bytes of a code that tell apart the features filed under one word. They are of the outer
-# cells, where those differ most.
-SIGNATURE_BYTES = [0, 1, 3, 7, 8, 12, 14, 15]
-# A whole-frame code is the signs of this many of a sketch's lowest frequencies, squared.
-FRAME_FREQUENCIES = 16
-# A pose is x, y, size in octaves and direction in turns: each one's least value, step and bits.
+# A frame code is a perceptual hash: the signs of a sketch's lowest 16 x 16 DCT coefficients.
+FRAME_FREQUENCIES, FRAME_BITS = 16, 256
+# A feature's pose is its x, y, size (in octaves) and orientation (in turns). Each is counted in
+# steps from its least value, and the four are packed in 10, 10, 6 and 6 bits, the highest first.
 POSE_LEAST, POSE_STEPS = np.array([0, 0, -9, -0.5]), np.array([1 / 64, 1 / 64, 1 / 8, 1 / 64])
 POSE_TOPS, POSE_SHIFTS = np.array([1023, 1023, 63, 63]), np.array([22, 12, 6, 0])
 
 FILED = np.dtype([("word", "<u2"), ("pose", "<u4"), ("signature", "u1", len(SIGNATURE_BYTES))])
-_DIGEST_BYTES, _FRAME_BYTES = 32, FRAME_FREQUENCIES**2 // 8
+_DIGEST_BYTES, _FRAME_BYTES = 32, FRAME_BITS // 8
 
 
 def frame_code(sketch: np.ndarray) -> np.ndarray:
     lowest = cv2.dct(np.ascontiguousarray(sketch))[:FRAME_FREQUENCIES, :FRAME_FREQUENCIES]
     # Frequencies that a plain picture lacks would take their signs from noise.
     return np.packbits(lowest > 2)
-
-
-def signatures(features: Features) -> np.ndarray:
-    return np.ascontiguousarray(features.codes[:, SIGNATURE_BYTES])
 
 
 def pack_poses(places: np.ndarray, frames: np.ndarray) -> np.ndarray:
@@ -49,13 +43,9 @@ def unpack_poses(packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return x + 1j * y, np.exp(octaves * math.log(2) + 1j * math.tau * turns)
 
 
-def _format() -> bytes:
-    return LAYOUT + vocabulary().digest
-
-
 @dataclass(frozen=True)
 class Entry:
-    # A name shared by all assets made from the same upload.
+    # A digest of the descriptors, which all assets made from the same upload share.
     picture: bytes
     frame_code: np.ndarray
     features: np.ndarray
@@ -67,21 +57,20 @@ class Entry:
         filed = np.empty(len(features), FILED)
         filed["word"] = vocabulary().nearest(features.codes, 1)[:, 0]
         filed["pose"] = pack_poses(features.places, features.frames)
-        filed["signature"] = signatures(features)
+        filed["signature"] = features.signatures
         picture = hashlib.sha256(packed_descriptors).digest()
         return cls(picture, frame_code(descriptors.sketch), filed)
 
     def pack(self) -> bytes:
-        return _format() + self.picture + self.frame_code.tobytes() + self.features.tobytes()
+        body = self.picture + self.frame_code.tobytes() + self.features.tobytes()
+        return LAYOUT + vocabulary().digest + body
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Entry | None":
         """None if a release with another layout or vocabulary made it."""
-        if not packed.startswith(_format()):
+        body = packed.removeprefix(LAYOUT + vocabulary().digest)
+        if len(body) == len(packed):
             return None
-        body = packed.removeprefix(_format())
-        return cls(
-            body[:_DIGEST_BYTES],
-            np.frombuffer(body, np.uint8, _FRAME_BYTES, _DIGEST_BYTES),
-            np.frombuffer(body[_DIGEST_BYTES + _FRAME_BYTES :], FILED),
-        )
+        code = np.frombuffer(body, np.uint8, _FRAME_BYTES, _DIGEST_BYTES)
+        filed = np.frombuffer(body[_DIGEST_BYTES + _FRAME_BYTES :], FILED)
+        return cls(body[:_DIGEST_BYTES], code, filed)

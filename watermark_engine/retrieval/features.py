@@ -1,7 +1,4 @@
-"""Local features: blobs with binary codes.
-
-Places and sizes are complex numbers, in units that give the whole picture an area of one.
-"""
+"""Local features: keypoints with binary codes, in units that give a picture an area of one."""
 
 import math
 from dataclasses import dataclass
@@ -13,8 +10,11 @@ from watermark_engine.retrieval.keypoints import ScaleSpace
 from watermark_engine.signal import grid
 
 CODE_BYTES = 32
-# A code marks the descriptor's entries above these ranks, so its first half can stand alone.
+# A code has a bit for each of a descriptor's 128 entries and each of these ranks, which is set if
+# the entry ranks higher.
 CODE_RANKS = (70, 104)
+# The index keeps these bytes of a code: those of the outer cells, where one word's codes differ.
+SIGNATURE_BYTES = [0, 1, 3, 7, 8, 12, 14, 15]
 # Contrast is evened out over this many pixels, so that skies and shadows yield features too.
 EVENING_PIXELS = 20
 # Contrast in levels below which evening stops amplifying: weaker detail is mostly noise and mark.
@@ -27,8 +27,8 @@ LONGEST_SIDE = 32_000
 
 @dataclass(frozen=True)
 class Features:
+    # Both are complex. A place is x + iy, and a frame's modulus and angle are size and orientation.
     places: np.ndarray
-    # Each feature's size and direction.
     frames: np.ndarray
     codes: np.ndarray
 
@@ -38,9 +38,14 @@ class Features:
     def __getitem__(self, chosen: slice | np.ndarray) -> "Features":
         return Features(self.places[chosen], self.frames[chosen], self.codes[chosen])
 
+    @property
+    def signatures(self) -> np.ndarray:
+        return np.ascontiguousarray(self.codes[:, SIGNATURE_BYTES])
+
     def mirrored(self) -> "Features":
         """The features of the picture flipped about its top edge, without detecting them again."""
         bits = np.unpackbits(self.codes, axis=1).reshape(-1, len(CODE_RANKS), 4, 4, 8)
+        # A flip reverses the rows of cells, and negates each of the eight orientations.
         flipped = bits[:, :, ::-1][..., -np.arange(8)].reshape(-1, CODE_BYTES * 8)
         return Features(self.places.conj(), self.frames.conj(), np.packbits(flipped, axis=1))
 
@@ -50,7 +55,7 @@ def extent(shape: tuple[int, ...]) -> complex:
     return complex(shape[1], shape[0]) / math.sqrt(shape[0] * shape[1])
 
 
-def _even_contrast(grey: np.ndarray) -> np.ndarray:
+def even_contrast(grey: np.ndarray) -> np.ndarray:
     height, width = grey.shape
 
     def local_mean(values: np.ndarray) -> np.ndarray:
@@ -76,21 +81,23 @@ def _spread_out(blobs: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def detect(grey: np.ndarray, max_pixels: int, count: int) -> Features:
     """Up to `count` features of a float grey picture, the most useful first."""
     longest = LONGEST_SIDE**2 * min(grey.shape) // max(grey.shape)
-    small = _even_contrast(grid.shrink(grey, min(max_pixels, longest)))
+    small = even_contrast(grid.shrink(grey, min(max_pixels, longest)))
     space = ScaleSpace(small)
     if not len(space.blobs):
         nothing = np.empty(0, np.complex64)
         return Features(nothing, nothing, np.empty((0, CODE_BYTES), np.uint8))
     best = _spread_out(space.blobs, small.shape)[:count]
-    blobs, directions = (found[:count] for found in space.directed(best))
-    descriptors = space.describe(blobs, directions)
+    blobs, orientations = (found[:count] for found in space.oriented(best))
     height, width = small.shape
     corner, centres = extent(grey.shape), blobs["place"] + (0.5 + 0.5j)
     places = centres.real * corner.real / width + 1j * centres.imag * corner.imag / height
-    frames = 2 * blobs["scale"] * directions / math.sqrt(small.size)
-    thresholds = np.sort(descriptors, axis=1)[:, CODE_RANKS]
-    bits = (descriptors[:, None] > thresholds[..., None]).reshape(len(blobs), -1)
-    return Features(places, frames, np.packbits(bits, axis=1))
+    frames = 2 * blobs["scale"] * orientations / math.sqrt(small.size)
+    return Features(places, frames, binary_codes(space.describe(blobs, orientations)))
+
+
+def binary_codes(descriptors: np.ndarray) -> np.ndarray:
+    thresholds = np.sort(descriptors, axis=1)[:, CODE_RANKS, None]
+    return np.packbits(descriptors[:, None] > thresholds).reshape(-1, CODE_BYTES)
 
 
 def grey_of(view: np.ndarray) -> np.ndarray:

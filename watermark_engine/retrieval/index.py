@@ -1,7 +1,8 @@
-"""Finding the registered pictures that a suspect may show."""
+"""Shortlisting the registered pictures that a suspect may show, by its frame or its features."""
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,31 +10,26 @@ import faiss
 import numpy as np
 import torch
 
-from watermark_engine.retrieval.entry import (
-    FRAME_FREQUENCIES,
-    SIGNATURE_BYTES,
-    Entry,
-    frame_code,
-    signatures,
-    unpack_poses,
-)
-from watermark_engine.retrieval.features import Features
+from watermark_engine.retrieval.entry import FRAME_BITS, Entry, frame_code, unpack_poses
+from watermark_engine.retrieval.features import SIGNATURE_BYTES, Features
 from watermark_engine.retrieval.vocabulary import vocabulary
 from watermark_engine.signal.geometry import TURNS, turned
 
 # A feature is sought under as many of its nearest words as hold about so many features, within
 # these limits. That keeps the time level until the lower limit is reached.
-FEATURES_SCANNED = 7500
-WORDS_SEARCHED = (2, 16)
-# Of a signature's 64 bits. Features further apart than this are nearly all unrelated.
-FAR = 20
-# Of a frame code's 256 bits. Unrelated pictures differ in about half.
+FEATURES_SCANNED, WORDS_SEARCHED = 7500, (2, 16)
+# Signatures that differ in more of their 64 bits than this are nearly all unrelated.
+FAR_BITS = 20
+# Frame codes may differ in so many of their 256 bits. Unrelated pictures differ in about half.
 FRAME_DISTANCE = 88
 # A picture's other turns, and its mirror image, are worth checking only if they do nearly as well.
-RIVAL_TURN_BITS = 24
-RIVAL_VIEW_SHARE = 0.4
-# Bins for a vote's size (in octaves), turn (in whole turns) and place (in picture widths).
-VOTE_BINS = np.array([1.0, 1 / 8, 0.35, 0.35])
+RIVAL_TURN_BITS, RIVAL_SIDE_SHARE = 24, 0.4
+# A filed feature's id is its entry's number times this, plus its packed pose.
+POSES = 2**32
+# Votes are binned by scale (in octaves), rotation (in turns), and x and y (in picture widths).
+BIN_WIDTHS, BIN_COUNTS = np.array([1.0, 1 / 8, 0.35, 0.35]), (8, 8, 16, 16)
+# There are two sets of bins, offset so that a cluster on an edge of one is whole in the other.
+BIN_OFFSETS = (0.25, 0.6)
 # One close feature is often chance, so a bin's best vote counts for only this much.
 LONE_VOTE = 0.3
 
@@ -50,10 +46,10 @@ class Index:
     """An inverted file of local features, in memory. Assets of one picture share one entry."""
 
     def __init__(self) -> None:
-        self._frames = faiss.IndexBinaryFlat(FRAME_FREQUENCIES**2)
-        bits = 8 * len(SIGNATURE_BYTES)
-        # The vocabulary chooses the lists, so faiss's own means of choosing stays empty.
-        self._lists = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(bits), bits, vocabulary().size)
+        self._frames = faiss.IndexBinaryFlat(FRAME_BITS)
+        # The vocabulary chooses each feature's list, so faiss's own quantiser stays empty.
+        quantiser = faiss.IndexBinaryFlat(8 * len(SIGNATURE_BYTES))
+        self._lists = faiss.IndexBinaryIVF(quantiser, quantiser.d, vocabulary().size)
         self._lists.is_trained = True
         self._pictures: list[bytes] = []
         self._assets: dict[bytes, list[str]] = {}
@@ -67,15 +63,14 @@ class Index:
         self._assets.setdefault(entry.picture, []).append(asset)
 
     def _file(self, entry: Entry) -> None:
-        # A feature's id is its entry's number and its pose.
-        ids = len(self._pictures) << 32 | entry.features["pose"].astype(np.int64)
+        ids = len(self._pictures) * POSES + entry.features["pose"].astype(np.int64)
         arrays = entry.features["signature"].copy(), ids, entry.features["word"].astype(np.int64)
         self._lists.add_core(len(ids), *map(faiss.swig_ptr, arrays))  # type: ignore[attr-defined]
         self._frames.add(entry.frame_code[None])
         self._pictures.append(entry.picture)
 
     def remove(self, asset: str) -> None:
-        """Forget an asset. Its features stay in memory, unanswered, as long as this index does."""
+        """Forget an asset. Its features stay filed, but their picture is no longer returned."""
         if picture := self._picture_by_asset.pop(asset, None):
             self._assets[picture].remove(asset)
 
@@ -100,59 +95,61 @@ class Index:
             if self._assets[picture] and distance <= least[picture] + RIVAL_TURN_BITS
         ][:count]
 
-    def shortlist(self, views: tuple[Features, ...], count: int) -> dict[bytes, list[int]]:
-        """The pictures with most features that agree on where a view lies in them, the best first.
+    def shortlist(self, sides: Sequence[Features], count: int) -> dict[bytes, list[int]]:
+        """The pictures with the most votes, the best first, each with the sides worth matching.
 
-        Each comes with the numbers of the views that are worth matching to it.
+        `sides` holds the suspect's features as they are and mirrored.
         """
-        scores: dict[bytes, dict[int, float]] = defaultdict(dict)
-        for view, features in enumerate(views):
+        votes: dict[bytes, dict[int, float]] = defaultdict(dict)
+        for side, features in enumerate(sides):
             if len(features) and self._lists.ntotal:
-                for picture, score in self._votes(features, count):
-                    scores[picture][view] = score
-        best = {picture: max(scores[picture].values()) for picture in scores}
+                for picture, total in self._votes(features, count):
+                    votes[picture][side] = total
+        best = {picture: max(votes[picture].values()) for picture in votes}
         return {
-            picture: [
-                view
-                for view, score in scores[picture].items()
-                if score >= RIVAL_VIEW_SHARE * best[picture]
-            ]
-            for picture in sorted(best, key=lambda p: -best[p])[:count]
+            p: [side for side, total in votes[p].items() if total >= RIVAL_SIDE_SHARE * best[p]]
+            for p in sorted(best, key=lambda picture: -best[picture])[:count]
         }
 
     def _neighbours(self, features: Features, count: int) -> tuple[np.ndarray, ...]:
-        """Pairs of a feature's number and a filed feature's id, and what each pair weighs."""
+        """Near pairs, as the suspect's feature numbers, the filed features' ids, and weights."""
         per_word = self._lists.ntotal / vocabulary().size
         self._lists.nprobe = int(np.clip(FEATURES_SCANNED / per_word, *WORDS_SEARCHED))
         words = vocabulary().nearest(features.codes, self._lists.nprobe)
-        distances, ids = self._lists.search_preassigned(signatures(features), count, words, None)
-        # A neighbour counts for how far it stands out from the others.
-        leads = np.minimum(distances[:, -1:], FAR) - distances
+        distances, ids = self._lists.search_preassigned(features.signatures, count, words, None)
+        # A neighbour weighs as much as it is nearer than the last neighbour returned.
+        leads = np.minimum(distances[:, -1:], FAR_BITS) - distances
         near = (ids >= 0) & (leads >= 0)
         numbers, ids, weights = np.nonzero(near)[0], ids[near], leads[near] + 0.5
-        # Text and patterns pair one feature with many of one picture's, either way round.
-        for group in (ids >> 32 << 32 | numbers, ids):
-            _, members, sizes = np.unique(group, return_inverse=True, return_counts=True)
-            weights /= np.sqrt(sizes[members])
+        # Text and patterns give bursts of pairs, which count for less: one of the suspect's
+        # features with many in one picture, or many of the suspect's with one filed feature.
+        for burst in (ids // POSES * len(features) + numbers, ids):
+            _, burst_of_pair, sizes = np.unique(burst, return_inverse=True, return_counts=True)
+            weights /= np.sqrt(sizes[burst_of_pair])
         return numbers, ids, weights
 
     def _votes(self, features: Features, count: int) -> list[tuple[bytes, float]]:
+        """A Hough vote: the best pictures, each scored by the one bin where most pairs agree."""
         numbers, ids, weights = self._neighbours(features, count)
-        places, frames = unpack_poses(ids)
+        entries, poses = np.divmod(ids, POSES)
+        # Each pair implies a scale, a rotation, and where the suspect's middle lies in the picture.
+        places, frames = unpack_poses(poses)
         change = frames / features.frames[numbers]
-        centre = places + change * (features.places.mean() - features.places[numbers])
-        poses = np.stack(
-            [np.log2(abs(change)), np.angle(change) / math.tau, centre.real, centre.imag], -1
-        )
-        # Two staggered sets of bins, so that a cluster on one's edge is whole in the other.
-        staggered = poses / VOTE_BINS + np.array([0.25, 0.6])[:, None, None]
-        bins = np.floor(staggered).astype(np.int64) & (7, 7, 15, 15)
-        keys = ids >> 32 << 16 | bins @ (1 << 11, 1 << 8, 1 << 4, 1) | [[0], [1 << 15]]
-        cells, members = np.unique(keys.ravel(), return_inverse=True)
-        weights, best_votes = np.tile(weights, 2), np.zeros(len(cells))
-        np.maximum.at(best_votes, members, weights)
-        totals = np.bincount(members, weights) - (1 - LONE_VOTE) * best_votes
-        ranked = np.argsort(-totals)
-        best_of_each = np.sort(np.unique(cells[ranked] >> 16, return_index=True)[1])
-        found = ((self._pictures[cells[i] >> 16], float(totals[i])) for i in ranked[best_of_each])
-        return list(islice((vote for vote in found if self._assets[vote[0]]), count))
+        middle = places + change * (features.places.mean() - features.places[numbers])
+        implied = [np.log2(abs(change)), np.angle(change) / math.tau, middle.real, middle.imag]
+        in_bins = np.stack(implied) / BIN_WIDTHS[:, None]
+
+        shape = (len(self._pictures), len(BIN_OFFSETS), *BIN_COUNTS)
+        ballots = [
+            np.ravel_multi_index((entries, n, *np.floor(in_bins + by).astype(int)), shape, "wrap")
+            for n, by in enumerate(BIN_OFFSETS)
+        ]
+        bins, bin_of_vote = np.unique(np.concatenate(ballots), return_inverse=True)
+        weights, best_votes = np.tile(weights, len(BIN_OFFSETS)), np.zeros(len(bins))
+        np.maximum.at(best_votes, bin_of_vote, weights)
+        totals = np.bincount(bin_of_vote, weights) - (1 - LONE_VOTE) * best_votes
+
+        ranked, entry_of_bin = np.argsort(-totals), np.unravel_index(bins, shape)[0]
+        _, first_ranks = np.unique(entry_of_bin[ranked], return_index=True)
+        best = ((self._pictures[entry_of_bin[n]], totals[n]) for n in ranked[np.sort(first_ranks)])
+        return list(islice(((p, total) for p, total in best if self._assets[p]), count))

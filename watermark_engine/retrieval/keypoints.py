@@ -1,8 +1,6 @@
-"""Finding and describing blobs, after Lowe's SIFT.
+"""SIFT's keypoints (blobs) and descriptors, at the picture's own size and from one pyramid.
 
-OpenCV's SIFT doubles the picture, builds its pyramid once to detect and again to describe, and
-finds the direction of every blob that is then thrown away. This does none of the three. It also
-keeps stored descriptors from depending on a library's release.
+Stored codes depend on every step here. `python -m benchmarks.keypoints` compares it with OpenCV's.
 """
 
 import math
@@ -18,18 +16,18 @@ LEVELS_PER_OCTAVE = 3
 # A level is halved once it is blurred by this many of its own pixels.
 HALVING_BLUR = 3.1
 LEAST_SIDE = 12
-# In levels of grey, and as the ratio of the two curvatures: fainter or longer blobs do not repeat.
-LEAST_RESPONSE = 2.0
-MOST_ELONGATION = 20
-# A blob's direction comes from so many samples a side, so many of its scales apart.
-DIRECTION_SAMPLES, DIRECTION_STEP = 11, 0.75
-DIRECTION_BINS = 36
-# Every direction that is nearly as strong as the strongest gives a feature.
-RIVAL_DIRECTION = 0.8
-# A descriptor is 4 x 4 cells, each so many scales wide, of 8 directions.
-CELLS, CELL_SCALES, SLOPES = 4, 3.5, 8
+# Blobs are not found again if fainter than this, or if their two curvatures differ by this factor.
+LEAST_RESPONSE, MOST_ELONGATION = 2.0, 20
+# A blob's orientation is the peak of a histogram of gradients, sampled on a square around it with
+# this step, in scales.
+ANGLE_SAMPLES, ANGLE_STEP, ANGLE_BINS = 11, 0.75, 36
+# Every orientation that is nearly as strong as the strongest gives a feature.
+RIVAL_ANGLE = 0.8
+# A descriptor is 4 x 4 cells, each so many scales wide, of 8 orientations.
+CELLS, CELL_SCALES, ORIENTATIONS = 4, 3.5, 8
 SAMPLES, SAMPLE_STEP = 16, 1.0
 
+Pair = tuple[np.ndarray, np.ndarray]
 BLOB = np.dtype([("place", "c8"), ("scale", "f4"), ("response", "f4"), ("level", "i4")])
 
 
@@ -49,37 +47,35 @@ class ScaleSpace:
             found.append(blobs)
         self.blobs = np.concatenate(found)
 
-    def directed(self, blobs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The blobs in order, each once for every direction it has, and those as unit numbers."""
-        across, down = self._slopes(blobs, DIRECTION_STEP, DIRECTION_SAMPLES)
+    def oriented(self, blobs: np.ndarray) -> Pair:
+        """The blobs, each repeated for every orientation it has, and those as complex units."""
+        across, down = self._gradients(blobs, ANGLE_STEP, ANGLE_SAMPLES)
         strength, angle = cv2.cartToPolar(across, down)
-        bins = np.rint(angle * (DIRECTION_BINS / math.tau)).astype(np.int32) % DIRECTION_BINS
-        bins += DIRECTION_BINS * np.arange(len(blobs), dtype=np.int32)[:, None]
-        strength *= np.exp(-(abs(_lattice(DIRECTION_SAMPLES) * DIRECTION_STEP / 1.5) ** 2) / 2)
-        votes = np.bincount(bins.ravel(), strength.ravel(), len(blobs) * DIRECTION_BINS)
-        votes = votes.reshape(-1, DIRECTION_BINS) @ _circular_smoothing()
+        bins = np.rint(angle * (ANGLE_BINS / math.tau)).astype(np.int32) % ANGLE_BINS
+        bins += ANGLE_BINS * np.arange(len(blobs), dtype=np.int32)[:, None]
+        strength *= np.exp(-(abs(_lattice(ANGLE_SAMPLES) * ANGLE_STEP / 1.5) ** 2) / 2)
+        votes = np.bincount(bins.ravel(), strength.ravel(), len(blobs) * ANGLE_BINS)
+        votes = votes.reshape(-1, ANGLE_BINS) @ _circular_smoothing()
         before, after = np.roll(votes, 1, 1), np.roll(votes, -1, 1)
-        least = RIVAL_DIRECTION * votes.max(1, keepdims=True)
+        least = RIVAL_ANGLE * votes.max(1, keepdims=True)
         peaks = np.nonzero((votes > before) & (votes > after) & (votes >= least))
-        turns = (peaks[1] + _summit(before[peaks], votes[peaks], after[peaks])) / DIRECTION_BINS
+        turns = (peaks[1] + _summit(before[peaks], votes[peaks], after[peaks])) / ANGLE_BINS
         return blobs[peaks[0]], np.exp(1j * math.tau * turns).astype(np.complex64)
 
-    def describe(self, blobs: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """How much slope each blob has, by row and column of cells and then by direction."""
-        across, down = self._slopes(blobs, SAMPLE_STEP * directions, SAMPLES)
-        # A slope counts for a direction until it is a whole step away from it.
-        floor = cv2.magnitude(across, down) * math.cos(math.tau / SLOPES)
-        described = np.empty((len(blobs), CELLS**2, SLOPES), np.float32)
-        for slope in range(SLOPES):
-            angle = math.tau * slope / SLOPES
+    def describe(self, blobs: np.ndarray, orientations: np.ndarray) -> np.ndarray:
+        """Each blob's histogram of gradients, by row and column of cells, then by orientation."""
+        across, down = self._gradients(blobs, SAMPLE_STEP * orientations, SAMPLES)
+        # A gradient counts for an orientation until it points at the next one.
+        floor = cv2.magnitude(across, down) * math.cos(math.tau / ORIENTATIONS)
+        described = np.empty((len(blobs), CELLS**2, ORIENTATIONS), np.float32)
+        for number in range(ORIENTATIONS):
+            angle = math.tau * number / ORIENTATIONS
             along = cv2.addWeighted(across, math.cos(angle), down, math.sin(angle), 0)
-            described[..., slope] = (cv2.max(along, floor) - floor) @ _cell_weights()
+            described[..., number] = (cv2.max(along, floor) - floor) @ _cell_weights()
         return described.reshape(len(blobs), -1)
 
-    def _slopes(
-        self, blobs: np.ndarray, step: np.ndarray | float, samples: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Slopes across and down a square lattice around each blob, whose step is in scales."""
+    def _gradients(self, blobs: np.ndarray, step: np.ndarray | float, samples: int) -> Pair:
+        """Gradients across and down a square lattice around each blob, whose step is in scales."""
         steps = (blobs["scale"] * step).astype(np.complex64)
         patches = np.empty((len(blobs), samples + 2, samples + 2), np.float32)
         for number in np.unique(blobs["level"]):
@@ -118,7 +114,7 @@ def _blurred(plane: np.ndarray, blur: float, wanted: float) -> np.ndarray:
 
 
 def _blobs(differences: np.ndarray, blur: float) -> np.ndarray:
-    """The peaks, in place and scale, of one octave's differences between levels."""
+    """The extrema, in place and scale, of one octave's differences of Gaussians."""
     _, height, width = differences.shape
     strength = np.abs(differences).reshape(-1, width)
     nearby = cv2.dilate(strength, np.ones((3, 3), np.uint8))
@@ -133,6 +129,7 @@ def _blobs(differences: np.ndarray, blur: float) -> np.ndarray:
     def at(down: int = 0, across: int = 0, levels: int = 0) -> np.ndarray:
         return differences.ravel()[spots + (levels * height + down) * width + across]
 
+    # The Hessian tells blobs from edges, and one Newton step places each between pixels.
     peak = at()
     dx, dy = (at(0, 1) - at(0, -1)) / 2, (at(1, 0) - at(-1, 0)) / 2
     xx, yy = at(0, 1) + at(0, -1) - 2 * peak, at(1, 0) + at(-1, 0) - 2 * peak
@@ -164,8 +161,8 @@ def _lattice(samples: int) -> np.ndarray:
 
 @cache
 def _circular_smoothing() -> np.ndarray:
-    bins = np.arange(DIRECTION_BINS)
-    apart = (bins[:, None] - bins + DIRECTION_BINS // 2) % DIRECTION_BINS - DIRECTION_BINS // 2
+    bins = np.arange(ANGLE_BINS)
+    apart = (bins[:, None] - bins + ANGLE_BINS // 2) % ANGLE_BINS - ANGLE_BINS // 2
     return np.exp(-((apart / 1.3) ** 2) / 2)
 
 

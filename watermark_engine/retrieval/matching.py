@@ -1,4 +1,4 @@
-"""Guessing placements from the features that a suspect shares with one registered picture."""
+"""Guessing placements (homographies) from the features that a suspect shares with a picture."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from watermark_engine.signal.geometry import is_plausible
 # Charts and text repeat themselves, so the right partner is not always the nearest.
 PARTNERS = 3
 MOST_PAIRS = 400
-# Of 256 bits. Pairs further apart than this are nearly all false.
+# Pairs whose codes differ in more of their 256 bits than this are nearly all false.
 FAR = 64
 # Each of the best pairs proposes a placement, and the others support it or not.
 PROPOSERS = 60
@@ -21,15 +21,15 @@ PROPOSERS = 60
 SLACK = 0.2
 # How far a fitted placement may miss a pair, as a share of the registered picture.
 TOLERANCE = 0.006
-GUESSES_PER_VIEW = 3
-LEAST_SUPPORT = 0.8
+# The bound on uploaded copies in docs/method.md counts on there being so few guesses.
+MOST_GUESSES, LEAST_SUPPORT = 3, 0.8
 
 
 def _pairs(registered: Features, suspect: Features) -> tuple[Features, Features, np.ndarray]:
+    """The best pairs of features first: the picture's, the suspect's, and each pair's weight."""
     count = min(PARTNERS + 1, len(registered))
-    distances, partners = faiss.knn_hamming(
-        np.ascontiguousarray(suspect.codes), np.ascontiguousarray(registered.codes), count
-    )
+    sought, known = map(np.ascontiguousarray, (suspect.codes, registered.codes))
+    distances, partners = faiss.knn_hamming(sought, known, count)
     closeness = np.clip(1.5 * (1 - distances / FAR), 0, 1)
     distinctness = np.clip((distances[:, -1:] - distances + 3) / 15, 0, 1)
     weights = (closeness * distinctness)[:, :PARTNERS]
@@ -43,7 +43,7 @@ def _points(places: np.ndarray) -> np.ndarray:
 
 
 def _fit(source: Features, target: Features, near: np.ndarray) -> list[np.ndarray]:
-    """Ever freer maps from suspect to picture, each fitted to `near` and judged on all pairs."""
+    """Maps from suspect to picture, similarity to homography, fitted to the pairs in `near`."""
     start, end = _points(source.places), _points(target.places)
 
     def fitting(matrix: np.ndarray) -> np.ndarray:
@@ -52,11 +52,9 @@ def _fit(source: Features, target: Features, near: np.ndarray) -> list[np.ndarra
 
     change = np.mean(target.frames[near] / source.frames[near])
     shift = np.mean(target.places[near] - change * source.places[near])
-    best = np.array(
-        [[change.real, -change.imag, shift.real], [change.imag, change.real, shift.imag], [0, 0, 1]]
-    )
+    best = np.vstack([_points(np.array([change, 1j * change, shift])).T, [0, 0, 1]])
     fits = [best]
-    # Each model, with the pairs it needs and the gain over a simpler one that justifies it.
+    # Each model needs so many pairs, and must fit so many times more of them than a simpler one.
     for estimate, least, gain in (
         (cv2.estimateAffinePartial2D, 2, 1.0),
         (cv2.estimateAffine2D, 7, 1.15),
@@ -92,10 +90,8 @@ class Guess:
         return _points(self.source.places[self.near]) / _points(np.array(self.suspect_extent))
 
     def placement(self) -> np.ndarray | None:
-        suspect, registered = (
-            np.diag([corner.real, corner.imag, 1])
-            for corner in (self.suspect_extent, self.registered_extent)
-        )
+        corners = self.suspect_extent, self.registered_extent
+        suspect, registered = (np.diag([corner.real, corner.imag, 1]) for corner in corners)
         # The freest fit can run wild beyond pairs that lie along a line, as on a horizon.
         for matrix in reversed(_fit(self.source, self.target, self.near)):
             if np.isfinite(matrix).all() and abs(np.linalg.det(matrix)) > 1e-6:
@@ -108,21 +104,21 @@ class Guess:
 def guesses(
     registered: Features, registered_extent: complex, suspect: Features, suspect_extent: complex
 ) -> Iterator[Guess]:
-    """The likeliest first. A mirrored suspect's extent is mirrored too."""
+    """Yields the likeliest guess first. Mirrored features come with a mirrored extent."""
     if not (len(registered) and len(suspect)):
         return
     target, source, weights = _pairs(registered, suspect)
-    change = target.frames / source.frames
-    reach = change[:PROPOSERS, None] * (source.places - source.places[:PROPOSERS, None])
-    miss = abs(target.places - target.places[:PROPOSERS, None] - reach)
-    alike = abs(change - change[:PROPOSERS, None]) < 0.4 * abs(change[:PROPOSERS, None])
+    # One pair fixes a similarity. Each row below is a proposer's, and each column another pair.
+    change, proposer = target.frames / source.frames, np.s_[:PROPOSERS, None]
+    reach = change[proposer] * (source.places - source.places[proposer])
+    miss = abs(target.places - target.places[proposer] - reach)
+    alike = abs(change - change[proposer]) < 0.4 * abs(change[proposer])
     supports = (alike & (miss < SLACK * abs(reach) + TOLERANCE)).astype(np.float32)
-    # A keypoint with several directions gives several pairs, which are one piece of evidence.
-    _, spots, repeats = np.unique(
-        source.places + 7 * target.places, return_inverse=True, return_counts=True
-    )
+    # A keypoint with several orientations gives several pairs, which are one piece of evidence.
+    both_places = source.places + 7 * target.places
+    _, spots, repeats = np.unique(both_places, return_inverse=True, return_counts=True)
     weights = (weights / repeats[spots]).astype(np.float32)
-    for _ in range(GUESSES_PER_VIEW):
+    for _ in range(MOST_GUESSES):
         totals = supports @ weights
         if not totals.size or totals.max() < LEAST_SUPPORT:
             return

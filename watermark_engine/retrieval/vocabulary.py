@@ -1,9 +1,4 @@
-"""Words: typical feature codes, by which the index files the codes that lie nearest to them.
-
-    python -m benchmarks.vocabulary PICTURES
-
-builds the file. Nothing stored depends on it but the index's entries, which are made again.
-"""
+"""Visual words: typical codes, under which the index files the features nearest to them."""
 
 import hashlib
 from functools import cache
@@ -15,6 +10,7 @@ from safetensors.numpy import load
 
 from watermark_engine.retrieval.features import CODE_BYTES
 
+# `python -m benchmarks.vocabulary` builds it. Index entries made with another are made again.
 FILE = files(__package__) / "vocabulary.safetensors"
 # Words are themselves filed in groups, and a code is compared with those of so many.
 GROUPS_SEARCHED = 4

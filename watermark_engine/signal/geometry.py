@@ -4,7 +4,6 @@ Both pictures run from 0 to 1 in x and y, edge to edge, whatever their size.
 """
 
 import math
-from functools import cache
 
 import cv2
 import numpy as np
@@ -21,6 +20,10 @@ TURNS = tuple(
     for order in (CORNERS, CORNERS[[1, 0, 3, 2]])
     for turn in range(4)
 )
+
+
+def nearest_turn(placement: np.ndarray) -> int:
+    return int(abs(np.array(TURNS) - placement).sum((1, 2)).argmin())
 
 
 def turned(squares: torch.Tensor, turn: np.ndarray) -> torch.Tensor:
@@ -40,19 +43,13 @@ def turned_cosines(spectrum: torch.Tensor, turn: np.ndarray) -> torch.Tensor:
 
 
 def carry(placement: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Where the homography takes these (x, y) points."""
     moved = points @ placement[:, :2].T + placement[:, 2]
     return moved[..., :2] / moved[..., 2:]
 
 
 def inside(points: np.ndarray) -> np.ndarray:
     return np.logical_and.reduce((points >= 0) & (points <= 1), axis=-1)
-
-
-@cache
-def lattice(size: int) -> np.ndarray:
-    """The centres of size x size equal cells, as (y, x, 2) points."""
-    centres = (np.arange(size) + 0.5) / size
-    return np.stack(np.meshgrid(centres, centres), -1)
 
 
 def is_plausible(placement: np.ndarray) -> bool:
@@ -80,9 +77,7 @@ def warp(suspect: np.ndarray, placement: np.ndarray, size: int) -> np.ndarray:
     suspect = grid.resize(suspect, *sides.astype(int).tolist())
     matrix = _to_pixels(*suspect.shape[1::-1]) @ placement @ np.linalg.inv(_to_pixels(size, size))
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return cv2.warpPerspective(
-        suspect, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE
-    )
+    return cv2.warpPerspective(suspect, matrix, (size, size), None, flags, cv2.BORDER_REPLICATE)
 
 
 def overlap(placement: np.ndarray, size: int) -> np.ndarray:
@@ -99,7 +94,7 @@ def footprint(placement: np.ndarray, size: int) -> np.ndarray:
 
 def distance(first: np.ndarray, second: np.ndarray) -> float:
     """How far apart two placements put what the suspect shows, as a share of the picture."""
-    points = lattice(16)[overlap(first, 16) > 0]
+    points = (np.argwhere(overlap(first, 16))[:, ::-1] + 0.5) / 16
     if not len(points):
         return math.inf
     return float(np.abs(carry(np.linalg.inv(second) @ first, points) - points).max())

@@ -9,6 +9,7 @@ from functools import cache
 import cv2
 import numpy as np
 import torch
+from scipy.fft import dct
 from torch.nn import functional
 
 from watermark_engine.imaging.stamp import LUMA
@@ -78,6 +79,16 @@ def spectrum_of(planes: torch.Tensor) -> torch.Tensor:
 
 def planes_of(spectrum: torch.Tensor) -> torch.Tensor:
     return torch.fft.irfft2(spectrum, norm="forward")
+
+
+@cache
+def cosines(device: torch.device) -> torch.Tensor:
+    """The orthonormal DCT of the grid's size, as a matrix."""
+    return torch.tensor(dct(np.eye(GRID), norm="ortho", axis=0)).float().to(device)
+
+
+def cosine_spectrum(planes: torch.Tensor) -> torch.Tensor:
+    return cosines(planes.device) @ planes @ cosines(planes.device).T
 
 
 @cache

@@ -8,7 +8,6 @@ from functools import cache, lru_cache
 
 import numpy as np
 import torch
-from scipy.fft import dct
 from scipy.linalg import hadamard
 
 from watermark_engine.presets import SERIAL_BITS
@@ -16,15 +15,13 @@ from watermark_engine.signal import grid
 
 SYMBOLS = SERIAL_BITS // 8
 VALUES = 256
-# In cycles per picture. Below it the picture drowns the serial; above it JPEG does.
+# The serial's band, in cycles per picture. Lower, the picture drowns it; higher, JPEG removes it.
 LOWEST, HIGHEST = 28, 100
 
 
 @cache
-def _transforms(device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
-    cosines = dct(np.eye(grid.GRID), norm="ortho", axis=0)
-    codes = hadamard(VALUES) / VALUES**0.5
-    return torch.tensor(cosines).float().to(device), torch.tensor(codes).float().to(device)
+def _codes(device: torch.device) -> torch.Tensor:
+    return torch.tensor(hadamard(VALUES) / VALUES**0.5).float().to(device)
 
 
 @lru_cache(maxsize=4)
@@ -34,28 +31,23 @@ def _carriers(secret: bytes, device: torch.device) -> tuple[torch.Tensor, torch.
     usable = np.flatnonzero((cycles >= LOWEST) & (cycles < HIGHEST))
     stream = hashlib.shake_256(b"nullguard/serial" + secret).digest(8 * len(usable))
     draws = np.frombuffer(stream, "<u8")
+    # The lowest bit of a coefficient's draw is its sign, and the others shuffle it.
     order = np.argsort(draws >> 1, kind="stable")[: len(usable) - len(usable) % (SYMBOLS * VALUES)]
     order = order.reshape(SYMBOLS, VALUES, -1)
     weights = np.where(draws[order] & 1, 1, -1) / order.shape[-1] ** 0.5
     return torch.tensor(usable[order]).to(device), torch.tensor(weights).float().to(device)
 
 
-def cosine_spectrum(planes: torch.Tensor) -> torch.Tensor:
-    cosines, _ = _transforms(planes.device)
-    return cosines @ planes @ cosines.T
-
-
 def symbol_scores(spectra: torch.Tensor, secret: bytes) -> torch.Tensor:
     """How much cosine spectra hold of each value of each symbol: (..., SYMBOLS, VALUES)."""
-    _, codes = _transforms(spectra.device)
     places, weights = _carriers(secret, spectra.device)
     carried = spectra.flatten(-2).index_select(-1, places.flatten()).unflatten(-1, places.shape)
-    return (carried * weights).sum(-1) @ codes
+    return (carried * weights).sum(-1) @ _codes(spectra.device)
 
 
 def symbol_plane(amounts: torch.Tensor, secret: bytes) -> torch.Tensor:
     """The grid plane with these scores and no other content."""
-    cosines, codes = _transforms(amounts.device)
+    cosines, codes = grid.cosines(amounts.device), _codes(amounts.device)
     places, weights = _carriers(secret, amounts.device)
     coefficients = amounts.new_zeros(grid.GRID**2)
     coefficients[places] = (amounts @ codes)[..., None] * weights
@@ -75,7 +67,8 @@ def spell(serial: int, host_scores: torch.Tensor) -> torch.Tensor:
     best_first = rivals.sort(descending=True).values[:, :-1]
     counts = torch.arange(2, VALUES + 1, device=rivals.device)
 
-    # For each lead, the cheapest level to hold rivals at is the highest of these running means.
+    # Many leads are tried at once. For each, the rivals are pressed down to a common level, and the
+    # level that takes the least power is the highest of these running means (water-filling).
     leads = torch.linspace(-4, 1, 101, device=rivals.device)[:, None, None]
     levels = ((own - leads + best_first.cumsum(1)) / counts).amax(-1, keepdim=True)
     # A floor keeps every symbol readable against a reference, where the picture is no help.

@@ -1,7 +1,4 @@
-"""What is left of an aligned suspect once its reference is taken away, weighted for reading.
-
-Nothing here sees a key or a chip, which is what the false-match bound rests on.
-"""
+"""Whitening: dividing each band and place by its own noise, as a matched filter needs."""
 
 import math
 from functools import cache
@@ -12,14 +9,11 @@ from watermark_engine.signal import grid
 
 # Half-octave bands, each weighted by its own local noise.
 CENTRES = tuple(8 * 2 ** (step / 2) for step in range(9))
-# From this frequency up, a band is split by direction, so that an edge spoils only one part.
-ORIENTED_FROM = 30
-DIRECTIONS = 4
+# From this frequency up, a band is split by orientation, so that an edge spoils only one part.
+ORIENTED_FROM, ORIENTATIONS = 30, 4
 # How many independent values a local noise estimate rests on: fewer follow edges more closely.
 # With no reference the noise is the picture itself, which changes far more abruptly.
-NOISE_SAMPLES = 30
-BLIND_NOISE_SAMPLES = 4
-GAIN_SAMPLES = 30
+NOISE_SAMPLES, BLIND_NOISE_SAMPLES, GAIN_SAMPLES = 30, 4, 30
 # How far the detail kept in one place is expected to stray from the picture's mean, as a variance.
 GAIN_SPREAD = 0.1
 # The least noise density, in levels squared per canvas pixel, so that no dead area dominates.
@@ -27,12 +21,12 @@ NOISE_FLOOR = 12.0
 
 
 class Bands:
-    """The analysis filters, those of one size to a group."""
+    """A group of band-pass filters, on the smallest grid that holds them all."""
 
-    def __init__(self, centres: list[float], directions: int, device: torch.device) -> None:
+    def __init__(self, centres: list[float], count: int, device: torch.device) -> None:
         self.size = min(grid.GRID, max(grid.CELLS, 2 ** math.ceil(math.log2(2.8 * centres[-1]))))
         angle = torch.atan2(*grid.frequencies(self.size, device))
-        wedges = [torch.ones_like(angle)] if directions == 1 else _wedges(angle, directions)
+        wedges = [torch.ones_like(angle)] if count == 1 else _wedges(angle, count)
         rings = [grid.ring(self.size, centre, 0.5, device) for centre in centres]
         self.filters = torch.stack([ring * wedge for ring in rings for wedge in wedges])
         counts = 2 * self.filters.square().sum((1, 2))
@@ -50,9 +44,9 @@ class Bands:
         return grid.smooth(grid.pool(planes), tuple(widths))
 
 
-def _wedges(angle: torch.Tensor, directions: int) -> list[torch.Tensor]:
-    turns = angle * directions / math.pi
-    away = [(turns - d + directions / 2) % directions - directions / 2 for d in range(directions)]
+def _wedges(angle: torch.Tensor, count: int) -> list[torch.Tensor]:
+    turns = angle * count / math.pi
+    away = [(turns - d + count / 2) % count - count / 2 for d in range(count)]
     return [torch.cos(distance.clamp(-1, 1) * math.pi / 2) for distance in away]
 
 
@@ -60,15 +54,13 @@ def _wedges(angle: torch.Tensor, directions: int) -> list[torch.Tensor]:
 def _band_groups(device: torch.device) -> tuple[Bands, ...]:
     return (
         Bands([c for c in CENTRES if c < ORIENTED_FROM], 1, device),
-        Bands([c for c in CENTRES if ORIENTED_FROM <= c < 60], DIRECTIONS, device),
-        Bands([c for c in CENTRES if 60 <= c < 100], DIRECTIONS, device),
+        Bands([c for c in CENTRES if ORIENTED_FROM <= c < 60], ORIENTATIONS, device),
+        Bands([c for c in CENTRES if 60 <= c < 100], ORIENTATIONS, device),
     )
 
 
 def whiten(
-    difference: torch.Tensor,
-    seen: torch.Tensor,
-    predicted: torch.Tensor | None = None,
+    difference: torch.Tensor, seen: torch.Tensor, predicted: torch.Tensor | None = None
 ) -> torch.Tensor:
     """The spectrum of `difference` with each band and place divided by its noise density.
 

@@ -56,7 +56,7 @@ def test_a_copy_with_no_serial_is_found_among_pictures_that_its_crop_cannot_tell
     copies = [desk.mark(str(n), ticket(n), preset="subtle")[0] for n in range(2 * SHORTLIST + 2)]
     # Among many copies, a serial that is read where there is none may well be some other copy's.
     desk.mark("other", photo(1))
-    desk.catalogue.assets_with_serials = lambda serials: dict.fromkeys(serials[:1], "other")
+    desk.catalogue.records.assets_with_serials = lambda serials: dict.fromkeys(serials[:1], "other")
     for number in (1, SHORTLIST, len(copies) - 1):
         assert desk.names(copies[number][30:290, 60:330]) == {f"{number}/0"}
 

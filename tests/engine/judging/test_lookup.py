@@ -1,13 +1,10 @@
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
 
 from tests.engine.desk import Desk, jpeg, levels, resized
 from tests.pictures import chart, flat, photo
-from watermark_engine.judging.lookup import gather, judge
-from watermark_engine.reading.suspect import Suspect
+from watermark_engine.reading.candidate import Placed
 
 ORIGINALS = {"street": photo(1, 640, 480), "garden": photo(2), "chart": chart(3)}
 
@@ -91,15 +88,19 @@ def test_an_unmarked_original_is_recognised_and_names_nobody(desk, asset, origin
 
 
 @pytest.mark.parametrize(("side", "is_recognised"), [(150, False), (450, True)])
-def test_a_faint_likeness_is_recognised_only_over_much_of_the_picture(side, is_recognised):
+def test_a_faint_likeness_is_recognised_only_over_much_of_the_picture(
+    side, is_recognised, monkeypatch
+):
     desk = Desk()
     desk.mark("photo", photo(1))
-    suspect = Suspect(jpeg(photo(1)[:side, :side]))
-    trace, *_ = gather(suspect, desk.catalogue.index, desk.catalogue, ())
-    faint = replace(trace, placed=replace(trace.placed, likeness=0.5))
+    suspect = jpeg(photo(1)[:side, :side])
+    assert desk.look_up(suspect).recognised
 
-    assert judge([trace], {"photo": {}}).recognised
-    assert bool(judge([faint], {"photo": {}}).recognised) == is_recognised
+    def faint(candidate, placement, likeness, part=None):
+        return Placed(candidate, placement, 0.5, part)
+
+    monkeypatch.setattr("watermark_engine.reading.candidate.Placed", faint)
+    assert bool(desk.look_up(suspect).recognised) == is_recognised
 
 
 @pytest.mark.parametrize("stranger", [photo(50), flat(255), flat(0, 16, 16), photo(51, 2000, 20)])

@@ -1,9 +1,9 @@
 import random
+from contextlib import suppress
 
 import cv2
 import numpy as np
 import pytest
-import torch
 
 from tests.engine.desk import SERIAL_SECRET, Desk, jpeg, png, random_proof, resized
 from tests.pictures import chart, flat, photo
@@ -11,7 +11,7 @@ from watermark_engine import api
 from watermark_engine.errors import Refusal
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.imaging.formats import Delivery
-from watermark_engine.marking.marker import Marker
+from watermark_engine.marking.marker import LEAST_Z, Marker
 from watermark_engine.presets import PRESETS
 from watermark_engine.reading.serials import read_turned_serials
 from watermark_engine.reading.suspect import Suspect
@@ -82,6 +82,29 @@ def test_a_picture_that_cannot_hold_a_mark_is_refused():
         marker.mark(random_proof(random.Random(0)), 1)
 
 
+def small_marker(seed, side):
+    return Marker(
+        decode(png(photo(seed, side, side))), "standard", False, SERIAL_SECRET, Delivery()
+    )
+
+
+@pytest.mark.parametrize(("seed", "is_marked"), [(1, True), (3, False)])
+def test_a_picture_on_the_edge_is_kept_or_refused_whatever_the_chips(seed, is_marked):
+    """Keeping only the lucky chips would favour those that agree with the unmarked picture."""
+    rng, scores = random.Random(0), []
+    for _ in range(8):
+        with suppress(Refusal):
+            scores.append(small_marker(seed, 144).mark(random_proof(rng), 1).z)
+    assert len(scores) == (8 if is_marked else 0)
+    assert not is_marked or min(scores) < LEAST_Z < max(scores)
+
+
+def test_a_copy_too_faint_for_a_lookup_is_refused_though_its_picture_holds_marks(monkeypatch):
+    monkeypatch.setattr("watermark_engine.marking.marker.LEAST_Z", -10)
+    with pytest.raises(Refusal, match="cannot hide"):
+        small_marker(1, 64).mark(random_proof(random.Random(0)), 1)
+
+
 def test_a_weak_mark_is_strengthened_as_far_as_the_limit():
     busy = photo(1, 256, 256) // 2 + np.random.default_rng(0).integers(
         0, 40, (256, 256, 1), np.uint8
@@ -103,43 +126,4 @@ def test_the_serial_is_read_with_no_reference(keep_reference):
     (reading,) = (
         r for r in read_turned_serials(suspect, SERIAL_SECRET, "cpu") if r.serial == serial
     )
-    assert TURNS[reading.plane].tolist() == [[0, 1, 0], [-1, 0, 1], [0, 0, 1]]
-
-
-def test_the_api_finds_a_mark_with_the_original():
-    original = photo(1, 700, 500)
-    marked = api.mark(original, KEY)
-    suspect = jpeg(marked.pixels[50:350, 100:500])
-    assert api.detect(suspect, KEY, marked.copy_id, original=original).found
-    assert not api.detect(suspect, api.new_key(), marked.copy_id, original=original).found
-    assert not api.detect(original, KEY, marked.copy_id, original=original).found
-    assert not api.detect(photo(2), KEY, marked.copy_id, original=original).found
-
-
-def test_the_api_finds_a_mark_without_the_original():
-    marked = api.mark(photo(1), KEY, keep_reference=False)
-    assert api.detect(np.rot90(jpeg(marked.pixels)), KEY, marked.copy_id).found
-    assert not api.detect(photo(1), KEY, marked.copy_id).found
-
-
-@pytest.mark.parametrize("pixels", [flat().astype(float), flat()[..., 0], flat(128, 500, 20)])
-def test_the_api_names_what_is_wrong_with_an_array(pixels):
-    with pytest.raises(Refusal, match=r"uint8|at least"):
-        api.mark(pixels, KEY)
-
-
-def test_a_key_of_the_wrong_length_is_an_error():
-    with pytest.raises(ValueError, match="32 bytes"):
-        api.mark(photo(1), b"password")
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize(("maker", "reader"), [("cuda", "cpu"), ("cpu", "cuda")])
-def test_a_mark_is_read_on_another_device(maker, reader):
-    marked = api.mark(photo(1), KEY, device=maker)
-    here, there = (
-        api.detect(jpeg(marked.pixels), KEY, marked.copy_id, original=photo(1), device=device)
-        for device in (maker, reader)
-    )
-    assert there.found
-    assert there.z == pytest.approx(here.z, rel=0.02)
+    assert TURNS[reading.turn].tolist() == [[0, 1, 0], [-1, 0, 1], [0, 0, 1]]

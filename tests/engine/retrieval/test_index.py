@@ -46,7 +46,7 @@ def test_turning_a_picture_turns_its_directions_and_keeps_its_descriptors(degree
 
     def features(plane):
         space = ScaleSpace(plane)
-        blobs, directions = space.directed(space.blobs[abs(space.blobs["place"] - 100 - 100j) < 60])
+        blobs, directions = space.oriented(space.blobs[abs(space.blobs["place"] - 100 - 100j) < 60])
         described = space.describe(blobs, directions)
         return blobs["place"] - 100 - 100j, directions, cv2.normalize(described, None)
 

@@ -16,10 +16,10 @@ from watermark_engine.retrieval.features import detect, extent, grey_of
 from watermark_engine.signal import grid
 from watermark_engine.signal.chips import CHIP_SHAPE
 from watermark_engine.signal.geometry import TURNS, distance, turned, turned_cosines, warp
+from watermark_engine.signal.grid import cosine_spectrum
 from watermark_engine.signal.serial import (
     SYMBOLS,
     VALUES,
-    cosine_spectrum,
     spell,
     symbol_plane,
     symbol_scores,
