@@ -47,8 +47,8 @@ cache = IndexCache()
 
 def find(suspect: Suspect, credentials: Credentials) -> tuple[Finding, set[str]]:
     """What was found, and the assets that could not be checked."""
-    rows, named = catalogue.Catalogue(), catalogue.assets_named_by(credentials.binding)
-    finding = look_up(suspect, cache.current(), rows, named)
+    rows, named = catalogue.AssetRecords(), catalogue.assets_named_by(credentials.binding)
+    finding = look_up(suspect, cache.current(), rows, catalogue.proofs, named)
     return finding, cache.damaged | rows.damaged
 
 
