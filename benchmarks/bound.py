@@ -15,8 +15,7 @@ from watermark_engine.reading.suspect import Suspect
 from watermark_engine.signal import grid
 
 COPIES = 20
-# With no reference, photographs of these sides read back at around the least z that is accepted.
-EDGE_SIDES = (128, 160)
+SIDES = range(64, 513, 8)
 
 
 def _traces(suspect: Suspect, catalogue: MemoryCatalogue) -> list[Trace]:
@@ -47,22 +46,27 @@ def uploaded_again(views: list[np.ndarray], rng: np.random.Generator) -> None:
     _print("Uploaded again", scores, f"the same tests in {sum(unchanged)} of {len(unchanged)}")
 
 
+def _least_markable(view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    for small in (grid.resize(view, side, side) for side in SIDES):
+        with suppress(Refusal):
+            marker_of(small, keep_reference=False).mark(*identity(rng))
+            break
+    return small
+
+
 def on_the_edge(views: list[np.ndarray], rng: np.random.Generator) -> None:
-    """Small pictures with no reference, of which some copies read back over the least z."""
-    delivered, lucky, attempts = [], [], 0
-    for view in (grid.resize(view, side, side) for view in views for side in EDGE_SIDES):
+    """Each picture is shrunk to the least size at which it can be marked with no reference."""
+    delivered, lucky, attempts = [], [], COPIES * len(views)
+    for view in (_least_markable(view, rng) for view in views):
         marker, catalogue = marker_of(view, keep_reference=False), MemoryCatalogue()
         catalogue.add_asset("first", marker.record)
         unmarked, *_ = _traces(Suspect(view, SERIAL_SECRET), catalogue)
-        read_back = {}
         for proof, serial in (identity(rng) for _ in range(COPIES)):
             with suppress(Refusal):
-                read_back[proof] = marker.mark(proof, serial).z
-        if read_back and min(read_back.values()) < LEAST_Z:
-            scores = z_scores(unmarked.residual, unmarked.mask, list(read_back))
-            delivered += scores.tolist()
-            lucky += scores[np.array(list(read_back.values())) >= LEAST_Z].tolist()
-            attempts += COPIES
+                read_back = marker.mark(proof, serial).z
+                delivered.append(z_scores(unmarked.residual, unmarked.mask, [proof])[0])
+                if read_back >= LEAST_Z:
+                    lucky.append(delivered[-1])
     _print("On the edge, as delivered", delivered, f"of {attempts} attempts")
     _print(f"The same, if each had to read back at {LEAST_Z:.0f}", lucky, "")
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from benchmarks.common import SERIAL_SECRET, identity, marker_of, on_pictures, print_row
+from benchmarks.common import SERIAL_SECRET, marker_of, on_pictures, print_row
 from watermark_engine.evaluation.edits import PLAIN
+from watermark_engine.presets import SERIAL_BITS
 from watermark_engine.reading.serials import read_turned_serials
+from watermark_engine.signal.chips import trial_proof
 
 EDITS = ("clean", "brightness", "blur", "rotation", "jpeg", "noise")
 
@@ -17,7 +19,7 @@ def main(views: list[np.ndarray]) -> None:
     for keep_reference in (True, False):
         found = []
         for view in views:
-            proof, serial = identity(rng)
+            serial, proof = int(rng.integers(2**SERIAL_BITS)), trial_proof(rng)
             copy = marker_of(view, keep_reference=keep_reference).mark(proof, serial).rendition.view
             suspects = (PLAIN[edit](copy, 0) for edit in EDITS)
             readings = (read_turned_serials(suspect, SERIAL_SECRET, "cpu") for suspect in suspects)

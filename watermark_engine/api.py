@@ -70,8 +70,8 @@ def _as_file(picture: np.ndarray | Image.Image) -> bytes:
             raise Refusal("not_rgb", detail)
         picture = Image.fromarray(array)
     image, file = ImageOps.exif_transpose(picture), io.BytesIO()
-    if image.mode == "I" and np.asarray(image).max() > 255:
-        image = image.convert("I;16")
+    if image.mode in ("I", "I;16N") and np.asarray(image).max() > 255:
+        image = Image.fromarray(np.asarray(image).clip(0, 65535).astype(np.uint16))
     elif image.mode not in _KEPT_MODES or "transparency" in image.info:
         base = "L" if Image.getmodebase(image.mode) == "L" else "RGB"
         image = image.convert(base + "A" * image.has_transparency_data)

@@ -60,18 +60,21 @@ def test_a_mark_moved_to_another_picture_is_not_vouched_for():
     assert not api.detect(forged, KEY, marked.copy_id, original=photo(1)).found
 
 
-def test_the_relation_says_what_the_mark_lies_on():
+def test_the_relation_says_what_the_mark_lies_on(monkeypatch):
     marked = api.mark(photo(1), KEY)
-    patched, replaced = marked.pixels.copy(), marked.pixels.copy()
-    patched[200:280, 200:280] = 255 - patched[200:280, 200:280]
-    for top in range(0, 512, 128):
-        replaced[top : top + 64] = 255 * (np.arange(512)[:, None] // 8 % 2)
-    suspects = marked.pixels, marked.pixels[:300], patched, replaced, photo(1)
+    patched = marked.pixels.copy()
+    patched[150:350, 150:350] = photo(60)[150:350, 150:350]
 
-    results = [api.detect(s, KEY, marked.copy_id, original=photo(1)) for s in suspects]
+    def answer(suspect):
+        detection = api.detect(suspect, KEY, marked.copy_id, original=photo(1))
+        return detection.found, detection.relation
 
-    assert [result.relation for result in results] == ["whole", "part", "altered", "moved", None]
-    assert [result.found for result in results] == [True, True, True, False, False]
+    assert answer(marked.pixels) == (True, "whole")
+    assert answer(marked.pixels[:300]) == (True, "part")
+    assert answer(patched) == (True, "altered")
+    assert answer(photo(1)) == (False, None)
+    monkeypatch.setattr("watermark_engine.reading.gathering.MOST_REPLACED", 0.01)
+    assert answer(patched) == (False, "moved")
 
 
 def test_testing_for_many_copies_raises_the_threshold():

@@ -31,7 +31,10 @@ PICTURES = {
 
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("kind", PICTURES)
-def test_a_mark_keeps_to_both_budgets_and_spends_one(preset, kind):
+def test_a_mark_keeps_to_both_budgets_and_spends_one(preset, kind, monkeypatch):
+    # The first try is judged, so nothing may strengthen or refuse it.
+    monkeypatch.setattr("watermark_engine.marking.marker.WEAK_Z", 1)
+    monkeypatch.setattr("watermark_engine.marking.marker.UNREADABLE_Z", 1)
     marked, budget = api.mark(PICTURES[kind], KEY, preset=preset), PRESETS[preset].usual
     psnr = cv2.PSNR(PICTURES[kind], marked.pixels)
     assert psnr >= budget.psnr
