@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.common import SERIAL_SECRET, on_pictures, print_row
+from benchmarks.tracing.edits import OTHER_AUTOENCODER, round_trip
 from watermark_engine.diffusion.networks import Autoencoder
 from watermark_engine.diffusion.survey import load_backbone
 from watermark_engine.evaluation.edits import PLAIN
@@ -16,12 +17,9 @@ from watermark_engine.marking.field import Fields
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare
-from watermark_engine.signal import grid
 from watermark_engine.signal.chips import trial_proof
 from watermark_engine.signal.geometry import TURNS
 
-# The mark is built from nothing of this one.
-OTHER_AUTOENCODER = "stabilityai/sdxl-vae"
 EDITS = ("clean", "brightness", "contrast", "jpeg", "noise", "blur")
 
 
@@ -35,13 +33,7 @@ def at_psnr(view: np.ndarray, field: torch.Tensor, psnr: float) -> np.ndarray:
 def main(views: list[np.ndarray]) -> None:
     """Each mode marks within the standard budget, and the stronger mark is weakened to match."""
     profile, rng, rows = load_profile(PROFILE), np.random.default_rng(0), defaultdict(list)
-    other = Autoencoder(OTHER_AUTOENCODER)
-
-    def redrawn(view: np.ndarray) -> np.ndarray:
-        with torch.autocast("cpu", torch.bfloat16):
-            canvas = other.decode(other.encode(grid.canvas_of(view, "cpu")[None]))[0]
-        return canvas.clamp(0, 255).round().byte().permute(1, 2, 0).contiguous().numpy()
-
+    redrawn = round_trip(Autoencoder(OTHER_AUTOENCODER))
     for view in views:
         (survey,) = load_backbone("cpu").survey([view], profile)
         modes = {
@@ -53,7 +45,7 @@ def main(views: list[np.ndarray]) -> None:
         psnr = max(cv2.PSNR(view, stamp(view, field)) for field in marks.values())
         for mode, field in marks.items():
             marked = at_psnr(view, field, psnr)
-            suspects = [redrawn(marked), *(PLAIN[edit](marked, 0) for edit in EDITS)]
+            suspects = [redrawn(marked, 0), *(PLAIN[edit](marked, 0) for edit in EDITS)]
             residuals = (compare(view, suspect, TURNS[0], "cpu").residual for suspect in suspects)
             scores = (z_scores(residual, modes[mode].mask, [proof])[0] for residual in residuals)
             rows[mode].append((cv2.PSNR(view, marked), *scores))

@@ -17,11 +17,11 @@ def _resaved(pixels: np.ndarray, quality: int, format: str = "JPEG") -> np.ndarr
     return decoded(encoded(pixels, format, quality))
 
 
-def _scaled(pixels: np.ndarray, across: float, down: float) -> np.ndarray:
+def scaled(pixels: np.ndarray, across: float, down: float) -> np.ndarray:
     return grid.resize(pixels, round(pixels.shape[1] * across), round(pixels.shape[0] * down))
 
 
-def _cropped(pixels: np.ndarray, rng: Rng, share: float) -> np.ndarray:
+def cropped(pixels: np.ndarray, rng: Rng, share: float) -> np.ndarray:
     kept = (np.array(pixels.shape[:2]) * math.sqrt(share)).astype(int)
     top, left = rng.integers(0, pixels.shape[:2] - kept + 1)
     return pixels[top : top + kept[0], left : left + kept[1]].copy()
@@ -70,18 +70,18 @@ def _toned(pixels: np.ndarray, rng: Rng) -> np.ndarray:
 
 
 def _reposted(pixels: np.ndarray, rng: Rng) -> np.ndarray:
-    first = _cropped(_resaved(_scaled(pixels, 0.8, 0.8), 75), rng, 0.8)
+    first = cropped(_resaved(scaled(pixels, 0.8, 0.8), 75), rng, 0.8)
     return _resaved(cv2.addWeighted(first, 2, cv2.GaussianBlur(first, (0, 0), 2), -1, 0), 60)
 
 
 EDITS: dict[str, Edit] = {
     "recompressed": lambda pixels, rng: _resaved(pixels, 50),
-    "halved": lambda pixels, rng: _scaled(pixels, 0.5, 0.5),
-    "stretched": lambda pixels, rng: _scaled(pixels, 1.2, 0.7),
+    "halved": lambda pixels, rng: scaled(pixels, 0.5, 0.5),
+    "stretched": lambda pixels, rng: scaled(pixels, 1.2, 0.7),
     "saved as WebP": lambda pixels, rng: _resaved(pixels, 50, "WEBP"),
     "mirrored": lambda pixels, rng: pixels[:, ::-1].copy(),
-    "cropped to half": lambda pixels, rng: _cropped(pixels, rng, 0.5),
-    "cropped to a quarter": lambda pixels, rng: _cropped(pixels, rng, 0.25),
+    "cropped to half": lambda pixels, rng: cropped(pixels, rng, 0.5),
+    "cropped to a quarter": lambda pixels, rng: cropped(pixels, rng, 0.25),
     "rotated": _rotated,
     "slanted": _slanted,
     "in a screenshot": _screenshot,

@@ -8,7 +8,7 @@ from PIL import Image, ImageEnhance
 from benchmarks.speed import sharing
 from benchmarks.speed.inputs import decoded, encoded
 from watermark_engine.diffusion.networks import Autoencoder
-from watermark_engine.evaluation.edits import LOADERS, PLAIN, Edit, _in_turn
+from watermark_engine.evaluation.edits import LOADERS, PLAIN, Edit, in_turn
 from watermark_engine.evaluation.settings import TABLE, Settings
 from watermark_engine.published.pipeline import as_batch, as_pixels
 
@@ -27,11 +27,11 @@ def _enhanced(kind: type, factor: float) -> Edit:
 
 
 def _crop(share: float) -> Edit:
-    return _seeded(partial(sharing._cropped, share=share))
+    return _seeded(partial(sharing.cropped, share=share))
 
 
 def _chain(*edits: Edit) -> Edit:
-    return partial(_in_turn, list(edits))
+    return partial(in_turn, list(edits))
 
 
 def round_trip(autoencoder: Autoencoder) -> Edit:
@@ -54,7 +54,7 @@ QUICK: Groups = {
         "Blur 3": PLAIN["blur-3.0"],
         "Brightness 0.2": _enhanced(ImageEnhance.Brightness, 0.2),
         "Contrast 0.2": _enhanced(ImageEnhance.Contrast, 0.2),
-        "Quarter size": lambda pixels, seed: sharing._scaled(pixels, 0.25, 0.25),
+        "Quarter size": lambda pixels, seed: sharing.scaled(pixels, 0.25, 0.25),
         "Cropped to a tenth": _crop(0.1),
         "JPEG 40, cropped and darkened": _chain(PLAIN["jpeg-40"], _crop(0.5), PLAIN["brightness"]),
         "Five at once": _chain(

@@ -37,7 +37,7 @@ def _blurred(sigma: float, width: int, pixels: np.ndarray, seed: int) -> np.ndar
     return cv2.GaussianBlur(pixels, (width, width), sigma)
 
 
-def _in_turn(edits: list[Edit], pixels: np.ndarray, seed: int) -> np.ndarray:
+def in_turn(edits: list[Edit], pixels: np.ndarray, seed: int) -> np.ndarray:
     return reduce(lambda edited, edit: edit(edited, seed), edits, pixels)
 
 
@@ -79,5 +79,5 @@ def load_edits(settings: Settings) -> Edits:
             except NotRun as reason:
                 not_run[name] = str(reason)
     parts = [name for name in parts if name in ready]
-    ready["combined"] = partial(_in_turn, [ready[name] for name in parts])
+    ready["combined"] = partial(in_turn, [ready[name] for name in parts])
     return Edits({name: ready[name] for name in chosen if name in ready}, not_run, parts)
