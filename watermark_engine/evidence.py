@@ -53,3 +53,7 @@ class Finding:
     # Copies whose proof passed on a different picture: a warning, never an attribution.
     moved_marks: tuple[str, ...]
     tests: int
+    # For a viewer who sees only some assets, whose answer the others' tests must not affect: the
+    # copies that would have passed had their own asset's tests been the only ones.
+    near_misses: tuple[Match, ...]
+    tests_by_asset: dict[str, int]

@@ -57,10 +57,9 @@ def record(
     credentials: Credentials,
     preview: Blob | None,
 ) -> None:
-    job.finding = {"near_misses": [], "tests_by_asset": {}} | asdict(finding)
-    job.finding |= {"credentials": asdict(credentials), "unchecked": sorted(unchecked)}
+    found = asdict(finding) | {"credentials": asdict(credentials), "unchecked": sorted(unchecked)}
     # As a later reading will get it, with lists in place of tuples.
-    job.finding = json.loads(json.dumps(job.finding))
+    job.finding = json.loads(json.dumps(found))
     pictures = {"suspect": str(preview.id)} if preview else {}
     with leases.succeeding(job, finding=job.finding, pictures=pictures):
         if preview:

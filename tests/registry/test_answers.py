@@ -10,6 +10,7 @@ from registry.models import Asset, AuditEvent, Job
 from registry.storage import files
 from tests.browser.support import client_for
 from tests.registry.support import encode, finish, opened, result_of, stripped
+from watermark_engine.bound import least_z
 
 
 def publicly(anonymous, data):
@@ -207,3 +208,23 @@ def test_the_delivered_file_is_said_to_be_so_even_with_no_reference(member, new_
     assert (exact["exact_file"], exact["relation"]) == (True, "whole")
     assert exact["summary"].endswith("The file is exactly as it was issued.")
     assert (resaved["exact_file"], resaved["relation"]) == (False, "unchecked")
+
+
+def test_hidden_copies_do_not_raise_a_members_threshold(member, admin, new_person, new_picture):
+    picture = new_picture()
+    (own,) = member.mark(picture)["copies"]
+    (hidden,) = new_person().mark(picture)["copies"]
+    job = Job.objects.get(id=member.job("lookups/", stripped(member.download(own)))["id"])
+    (match,) = job.finding["matches"]
+    assert job.finding["tests_by_asset"].keys() == {own["asset"], hidden["asset"]}
+
+    def verdicts(z):
+        """As if the other asset had so many copies that this score fell short."""
+        tests = {own["asset"]: 1, hidden["asset"]: 10_000}
+        scores = {"matches": [], "near_misses": [match | {"z": z}], "tests_by_asset": tests}
+        scores["recognised"] = [match["sighting"], *job.finding["recognised"]]
+        Job.objects.filter(id=job.id).update(finding=job.finding | scores)
+        return [one.get(f"jobs/{job.id}/")["result"]["verdict"] for one in (member, admin)]
+
+    assert verdicts(least_z(2) + 0.01) == ["attributed", "recognised"]
+    assert verdicts(least_z(2) - 0.01) == ["recognised", "recognised"]

@@ -1,5 +1,6 @@
 """A lookup: `gather` fixes a list of residuals without any key, and `judge` tests it once."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from watermark_engine.bound import log10_false_match, passes
@@ -28,8 +29,11 @@ def judge(traces: Sequence[Trace], proofs: Proofs, shared_by: int = 1) -> Findin
 
     If several calls are to keep to the bound together, `shared_by` is their number.
     """
-    tests = shared_by * sum(len(proofs[asset]) for trace in traces for asset in trace.assets)
-    matches: dict[str, Match] = {}
+    tests_by_asset: Counter[str] = Counter()
+    for trace in traces:
+        tests_by_asset.update({asset: shared_by * len(proofs[asset]) for asset in trace.assets})
+    tests = tests_by_asset.total()
+    best: dict[str, Match] = {}
     seen: dict[str, Sighting] = {}
     moved: list[str] = []
     for trace in traces:
@@ -38,13 +42,17 @@ def judge(traces: Sequence[Trace], proofs: Proofs, shared_by: int = 1) -> Findin
         copies = [(asset, copy) for asset in trace.assets for copy in proofs[asset]]
         scores = z_scores(trace.residual, trace.mask, [proofs[a][copy] for a, copy in copies])
         for (asset, copy), z in zip(copies, scores.tolist(), strict=True):
-            if not passes(z, tests):
-                continue
             if not trace.sightings:
-                moved.append(copy)
-            elif copy not in matches or z > matches[copy].z:
-                matches[copy] = Match(copy, trace.sightings[asset], z, log10_false_match(z, tests))
+                moved += [copy] if passes(z, tests) else []
+            elif passes(z, tests_by_asset[asset]) and (copy not in best or z > best[copy].z):
+                best[copy] = Match(copy, trace.sightings[asset], z, log10_false_match(z, tests))
+    matches = {copy: match for copy, match in best.items() if passes(match.z, tests)}
     attributed = {match.sighting.asset for match in matches.values()}
-    recognised = tuple(sighting for asset, sighting in seen.items() if asset not in attributed)
-    moved_marks = tuple(copy for copy in dict.fromkeys(moved) if copy not in matches)
-    return Finding(tuple(matches.values()), recognised, moved_marks, tests)
+    return Finding(
+        matches=tuple(matches.values()),
+        recognised=tuple(sighting for asset, sighting in seen.items() if asset not in attributed),
+        moved_marks=tuple(copy for copy in dict.fromkeys(moved) if copy not in matches),
+        tests=tests,
+        near_misses=tuple(match for copy, match in best.items() if copy not in matches),
+        tests_by_asset=dict(tests_by_asset),
+    )

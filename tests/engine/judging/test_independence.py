@@ -2,6 +2,7 @@
 
 import gc
 import random
+from dataclasses import replace
 from types import FunctionType, ModuleType
 
 import numpy as np
@@ -97,3 +98,15 @@ def test_the_threshold_follows_the_count(copies, placements, is_named):
 
     assert finding.tests == copies * placements
     assert [match.copy for match in finding.matches] == ["0"] * is_named
+
+
+def test_a_copy_that_fails_only_for_other_assets_tests_is_a_near_miss():
+    rng = random.Random(0)
+    others = {str(number): random_proof(rng) for number in range(1, 500)}
+    own = trace_that_scores(least_z(20), proof := random_proof(rng))
+    traces = [own, replace(own, assets=["other"], sightings={})]
+
+    finding = lookup.judge(traces, {"asset": {"own": proof}, "other": others})
+
+    assert (finding.matches, [match.copy for match in finding.near_misses]) == ((), ["own"])
+    assert finding.tests_by_asset == {"asset": 1, "other": 499}
