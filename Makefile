@@ -17,8 +17,7 @@ test-services: .venv/.dev
 	$(MAKE) --jobs=3 --keep-going --output-sync=target test-on-services test-chaos test-operations
 
 test-on-services: .venv/.dev
-	TEST_SERVICES=1 $(BIN)/pytest tests/registry tests/released tests/credentials tests/browser \
-		-k "not real_networks"
+	TEST_SERVICES=1 $(BIN)/pytest tests/registry tests/released tests/browser -k "not real_networks"
 
 test-chaos: .venv/.dev
 	$(BIN)/pytest tests/operations/test_chaos.py

@@ -9,6 +9,6 @@ urlpatterns = [
     path("", include("registry.web.urls")),
 ]
 
-handler400 = "registry.failures.bad_request"
-handler404 = "registry.failures.not_found"
-handler500 = "registry.failures.server_error"
+handler400 = "registry.http.failures.bad_request"
+handler404 = "registry.http.failures.not_found"
+handler500 = "registry.http.failures.server_error"

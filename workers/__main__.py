@@ -20,10 +20,13 @@ def main(queues: list[str]) -> None:
     from celery import exceptions, signals
     from django.conf import settings
 
-    from registry import lifeline, queue
+    from registry.errors import SetupError
+    from registry.infra import queue
     from registry.models import Worker
-    from registry.services import leases, modes, upgrades
-    from registry.services.errors import SetupError
+    from registry.runtime import lifeline
+    from registry.services.jobs import leases
+    from registry.services.marks import modes
+    from registry.services.upkeep import upgrades
     from workers import devices, search
     from workers.runner import Runner
 

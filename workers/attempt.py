@@ -3,8 +3,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from registry.models import Blob, Job
-from registry.services import blobs
-from registry.services.marking import require_original
+from registry.services.custody import blobs
+from registry.services.library.assets import require_original
 
 if TYPE_CHECKING:
     from watermark_engine.diffusion.survey import NetworkSurvey

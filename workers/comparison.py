@@ -6,8 +6,10 @@ from itertools import product
 import numpy as np
 
 from registry.models import Blob, Copy
-from registry.services import blobs, comparisons, leases
-from registry.services.marking import require_original
+from registry.services.custody import blobs
+from registry.services.jobs import leases
+from registry.services.library import comparisons
+from registry.services.library.assets import require_original
 from watermark_engine.imaging.colour import in_true_colours
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.imaging.difference import amplified_difference

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import torch
 
-from registry.services.errors import SetupError
+from registry.errors import SetupError
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from django.conf import settings
 
-from registry.services import leases
-from registry.services.errors import Unavailable
+from registry.errors import Unavailable
+from registry.services.jobs import leases
 from watermark_engine.errors import Refusal
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.profiles import load_profile

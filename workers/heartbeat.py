@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from django.db import connection
 from django.utils import timezone
 
-from registry import home
+from registry.infra import database, home
 from registry.models import Job, Worker
-from registry.services import database, leases
+from registry.services.jobs import leases
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,8 @@
 """The lookup job: decode, read credentials, find candidates, align, test, record."""
 
 from registry.credentials.reading import read_credentials
-from registry.services import lookups, site
+from registry.services.lookups import lookups
+from registry.services.site import site
 from watermark_engine.imaging.decoding import decode_suspect_for_page
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from workers import previews, search

@@ -9,8 +9,11 @@ from django.conf import settings
 from registry.credentials.manifests import new_binding
 from registry.credentials.signing import Signer
 from registry.models import Asset, Copy, Key
-from registry.services import keys, leases, registration, site
-from registry.services.marking import Options
+from registry.services.accounts import keys
+from registry.services.jobs import leases
+from registry.services.marks import registration
+from registry.services.marks.marking import Options
+from registry.services.site import site
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS

@@ -9,12 +9,13 @@ from typing import TypeVar
 
 from django.db import connection
 
-from registry import logs
 from registry.credentials.errors import CredentialsError
+from registry.errors import SetupError, StorageUnreachable, Unavailable
+from registry.infra import database, logs
+from registry.infra.queue import GPU_QUEUE, LOOKUPS_QUEUE
 from registry.models import Job, Profile, Worker
-from registry.queue import GPU_QUEUE, LOOKUPS_QUEUE
-from registry.services import database, leases, profiles, site
-from registry.services.errors import SetupError, StorageUnreachable, Unavailable
+from registry.services.jobs import leases
+from registry.services.site import profiles, site
 from watermark_engine.errors import Refusal
 from watermark_engine.profiles import install_profile
 from workers import comparison, devices, diffusion, lookup, marking

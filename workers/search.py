@@ -1,8 +1,10 @@
 """This worker's search of the registry, for lookups and for an upload's parents."""
 
 from registry.credentials.manifests import Credentials
-from registry.services import catalogue, entries, registration
-from registry.services.errors import Gone
+from registry.errors import Gone
+from registry.services.library import entries
+from registry.services.lookups import catalogue
+from registry.services.marks import registration
 from watermark_engine.evidence import Finding
 from watermark_engine.judging.lookup import look_up
 from watermark_engine.reading.suspect import Suspect

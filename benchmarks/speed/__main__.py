@@ -14,7 +14,7 @@ import click
 
 from benchmarks.speed.inputs import Inputs
 from registry.cli.bootstrap import open_registry
-from registry.cli.tuning import worker_environment
+from registry.runtime.tuning import worker_environment
 
 PARTS = ("peers", "files", "ways", "workers", "copies", "assets", "rows", "space")
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -15,9 +15,10 @@ from benchmarks.speed.desk import Desk, serving, worker_pid
 from benchmarks.speed.inputs import Inputs
 from benchmarks.speed.sharing import EDITS, edited
 from benchmarks.speed.timing import print_ratio, seconds, shown, table
+from registry.infra.database import writing
 from registry.models import Asset, Blob
-from registry.services import entries, vault
-from registry.services.database import writing
+from registry.services.custody import vault
+from registry.services.library import entries
 
 FEW, MANY = 1_000, 100_000
 

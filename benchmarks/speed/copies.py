@@ -7,7 +7,7 @@ from benchmarks.speed.inputs import Inputs, decoded, encoded
 from benchmarks.speed.sharing import edited
 from benchmarks.speed.timing import print_ratio, table, typical
 from registry.models import Copy
-from registry.services import blobs
+from registry.services.custody import blobs
 
 COPIES = 10_000
 PICTURES, REPEATS = 5, 3

@@ -11,19 +11,13 @@ from pathlib import Path
 from typing import IO, cast
 
 from registry.models import Job, Worker
-from registry.services import (
-    answers,
-    deletion,
-    health,
-    keys,
-    leases,
-    lookups,
-    marking,
-    tokens,
-    users,
-)
-from registry.services.answer_shapes import Answer
-from registry.services.blobs import File
+from registry.services.accounts import keys, tokens, users
+from registry.services.custody.blobs import File
+from registry.services.jobs import health, leases
+from registry.services.library import deletion
+from registry.services.lookups import answers, lookups
+from registry.services.lookups.answer_shapes import Answer
+from registry.services.marks import marking
 from workers.runner import Runner
 
 NULLGUARD = str(Path(sys.executable).with_name("nullguard"))

@@ -11,7 +11,7 @@ from benchmarks.speed.desk import Desk
 from benchmarks.speed.inputs import Inputs, encoded, saved
 from benchmarks.speed.timing import print_ratio, table, typical
 from registry.models import Job
-from registry.services import blobs
+from registry.services.custody import blobs
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF")
 FURTHER = 4

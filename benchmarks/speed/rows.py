@@ -13,7 +13,8 @@ from benchmarks.speed.filling import FIRST_DAY, fill, id_of
 from benchmarks.speed.inputs import Inputs, encoded
 from benchmarks.speed.timing import print_ratio, table, typical
 from registry.models import Job, Site, User
-from registry.services import blobs, sweeper
+from registry.services.custody import blobs
+from registry.services.upkeep import sweeper
 from workers import search
 
 FEW, MANY = 1_000, 1_000_000

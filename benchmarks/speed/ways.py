@@ -20,7 +20,10 @@ from benchmarks.speed.sharing import edited
 from benchmarks.speed.timing import shown, table, typical
 from registry.cli.client import Client
 from registry.models import Copy, Job
-from registry.services import blobs, comparisons, downloads, marking, reports
+from registry.services.custody import blobs
+from registry.services.library import comparisons, downloads
+from registry.services.marks import marking
+from registry.services.reports import reports
 
 SMALL_RUNS = 15
 # A command that starts its own worker takes seconds.

@@ -14,7 +14,7 @@ from benchmarks.speed.sharing import edited
 from benchmarks.speed.timing import seconds, table
 from registry.cli.client import Client
 from registry.models import Copy, Job
-from registry.services import blobs
+from registry.services.custody import blobs
 
 CALLERS = 4
 LOOKUP_ROUNDS = 4

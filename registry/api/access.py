@@ -12,9 +12,10 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
+from registry.errors import Forbidden
 from registry.models import ApiToken, Scope, User
-from registry.services import limits, tokens
-from registry.services.errors import Forbidden
+from registry.services.accounts import tokens
+from registry.services.jobs import limits
 
 
 class BearerAuthentication(BaseAuthentication):

@@ -1,4 +1,4 @@
-"""Every error has a `code` and a `detail`. Services' own errors pass on to `registry.failures`."""
+"""Every error has a `code` and a `detail`. Services' own errors pass on to `http.failures`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from rest_framework import exceptions
 from rest_framework.settings import api_settings
 from rest_framework.views import exception_handler
 
-from registry import navigation
+from registry.http import navigation
 
 
 def respond(error: Exception, context: dict[str, Any]) -> HttpResponse | None:

@@ -8,8 +8,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from rest_framework.views import APIView
 
 from registry.models import Scope
-from registry.services import metrics
-from registry.services.health import live_workers
+from registry.services.jobs import metrics
+from registry.services.jobs.health import live_workers
 
 
 @require_safe

@@ -11,7 +11,6 @@ from rest_framework.parsers import FormParser, JSONParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry import responses
 from registry.api.base import ID, PREFER, Flag, Input, Resource, optional_text, returns_file
 from registry.api.records import AssetDetailSerializer, AssetSerializer, CopySerializer
 from registry.api.shapes import component
@@ -22,8 +21,11 @@ from registry.api.work import (
     job_response,
     split_request,
 )
+from registry.http import responses
 from registry.models import Asset, Scope
-from registry.services import assets, comparisons, deletion, downloads, marking, searching, text
+from registry.services import text
+from registry.services.library import assets, comparisons, deletion, downloads, searching
+from registry.services.marks import marking
 
 NAMES_PER_ASSET = 20
 

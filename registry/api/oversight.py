@@ -8,12 +8,14 @@ from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry import responses
 from registry.api.base import Input, Resource, optional_text, returns_file
 from registry.api.shapes import component
 from registry.credentials.certificates import describe
+from registry.http import responses
 from registry.models import AuditEvent, Scope
-from registry.services import audit, audit_search, health, site
+from registry.services.audit import audit, audit_search
+from registry.services.jobs import health
+from registry.services.site import site
 from registry.services.visibility import require_admin
 
 

@@ -3,7 +3,7 @@ from typing import Any
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
 
-from registry.paging import page_of
+from registry.http.paging import page_of
 
 
 class NewestFirst(CursorPagination):

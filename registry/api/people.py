@@ -12,9 +12,9 @@ from rest_framework.response import Response
 
 from registry.api.access import require_scope
 from registry.api.base import ID, Flag, Input, Resource, optional_text
+from registry.errors import Declined, NotFound
 from registry.models import ApiToken, Invitation, Key, Role, Scope, User
-from registry.services import invitations, keys, tokens, users
-from registry.services.errors import Declined, NotFound
+from registry.services.accounts import invitations, keys, tokens, users
 
 
 class UserSerializer(serializers.ModelSerializer):

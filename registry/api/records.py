@@ -9,9 +9,11 @@ from rest_framework import serializers
 from registry.api.base import link
 from registry.api.shapes import component
 from registry.models import Asset, Copy, Job
-from registry.services import answers, assets, downloads, holdings
-from registry.services.answer_shapes import Answer, Manifest, Parent
-from registry.services.comparisons import AMPLIFICATION
+from registry.services.library import assets, downloads
+from registry.services.library.comparisons import AMPLIFICATION
+from registry.services.lookups import answers
+from registry.services.lookups.answer_shapes import Answer, Manifest, Parent
+from registry.services.marks import holdings
 
 
 class JobError(TypedDict):

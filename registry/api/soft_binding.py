@@ -16,14 +16,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from registry import responses
 from registry.api.access import require_scope
 from registry.api.base import Flag, Input, optional_text, returns_file
 from registry.credentials.manifests import BINDING_ALG, active_manifest
+from registry.errors import Declined, NotFound
+from registry.http import responses
 from registry.models import Copy, Job, Scope
-from registry.services import disclosure, downloads, jobs, lookups
-from registry.services.blobs import File
-from registry.services.errors import Declined, NotFound
+from registry.services.custody.blobs import File
+from registry.services.jobs import jobs
+from registry.services.library import downloads
+from registry.services.lookups import disclosure, lookups
 from registry.services.visibility import Sight, Viewer, sight
 
 DEFAULT_RESULTS = 10

@@ -15,7 +15,6 @@ from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry import responses
 from registry.api.access import require_scope
 from registry.api.base import (
     ID,
@@ -33,18 +32,14 @@ from registry.api.records import (
     JobSummarySerializer,
     MarkJobSerializer,
 )
+from registry.errors import Declined
+from registry.http import responses
 from registry.models import Job, Scope
-from registry.services import (
-    jobs,
-    lookups,
-    marking,
-    missing_copies,
-    recipients,
-    reports,
-    spreadsheets,
-)
-from registry.services.blobs import File
-from registry.services.errors import Declined
+from registry.services.custody.blobs import File
+from registry.services.jobs import jobs
+from registry.services.lookups import lookups
+from registry.services.marks import marking, missing_copies, recipients, spreadsheets
+from registry.services.reports import reports
 from watermark_engine.imaging.formats import OUTPUT_FORMATS
 from watermark_engine.presets import PRESETS
 

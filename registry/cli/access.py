@@ -13,7 +13,7 @@ def admin_token(name: str, days: int) -> None:
     """Print a full API token for the admin NAME, who is created if need be."""
     open_registry()
     from registry.models import Scope
-    from registry.services import tokens, users
+    from registry.services.accounts import tokens, users
 
     with explained():
         click.echo(tokens.create(users.ensure_admin(name), "admin-token", Scope.values, days)[1])
@@ -30,7 +30,7 @@ def sign_in_link(name: str) -> None:
     from django.conf import settings
 
     from registry.models import Site
-    from registry.services import invitations, users
+    from registry.services.accounts import invitations, users
 
     with explained():
         user = users.named(name)

@@ -18,7 +18,7 @@ def audit() -> None:
 def checkpoint() -> None:
     """Print a signed checkpoint. Kept elsewhere, it shows if the log is ever rolled back."""
     open_registry(create=False)
-    from registry.services import checkpoints
+    from registry.services.upkeep import checkpoints
 
     with explained():
         click.echo(bytes(checkpoints.sign().signed))
@@ -29,7 +29,7 @@ def checkpoint() -> None:
 def verify(kept: tuple[BinaryIO, ...]) -> None:
     """Check that no event was changed, moved or removed. Exits 1 if one was."""
     open_registry(create=False, if_outdated="rehearse")
-    from registry.services import checkpoints
+    from registry.services.upkeep import checkpoints
 
     with explained():
         length, faults = checkpoints.verify([file.read() for file in kept])

@@ -17,7 +17,7 @@ def backup(folder: Path) -> None:
     An earlier release's registry is not upgraded, so that release can restore the backup.
     """
     open_registry(create=False, if_outdated="leave")
-    from registry.services import backups
+    from registry.services.upkeep import backups
 
     with explained():
         contents, lost = backups.make(folder)
@@ -38,7 +38,7 @@ def restore(folder: Path) -> None:
     The backup may be an earlier release's. If it is cut short, run it again.
     """
     load_settings()
-    from registry.services import restoring
+    from registry.services.upkeep import restoring
 
     with explained(), setting_up():
         contents, lost = restoring.restore(folder)

@@ -13,10 +13,9 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError
 
-from registry import home
 from registry.credentials.errors import CredentialsError
-from registry.services import database
-from registry.services.errors import SetupError
+from registry.errors import SetupError
+from registry.infra import database, home
 from watermark_engine.errors import Refusal
 
 # What a command does with an earlier release's registry. One that only reads can "rehearse" the
@@ -61,7 +60,8 @@ def load_settings() -> None:
 def open_registry(create: bool = True, if_outdated: IfOutdated | None = None) -> None:
     """By default, a command that would not create a registry does not upgrade one either."""
     load_settings()
-    from registry.services import restoring, site, upgrades
+    from registry.services.site import site
+    from registry.services.upkeep import restoring, upgrades
 
     with explained(), setting_up():
         upgrades.require_not_later()
@@ -85,7 +85,8 @@ def open_registry(create: bool = True, if_outdated: IfOutdated | None = None) ->
 
 
 def _catch_up(how: IfOutdated) -> None:
-    from registry.services import site, upgrades
+    from registry.services.site import site
+    from registry.services.upkeep import upgrades
 
     if how == "upgrade":
         upgrades.require_sole_use()

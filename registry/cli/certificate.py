@@ -16,7 +16,7 @@ def certificate() -> None:
 def show(pem: bool) -> None:
     """List the certificates, newest first."""
     open_registry(if_outdated="rehearse")
-    from registry.services import site
+    from registry.services.site import site
 
     for age, chain in enumerate(site.chains()):
         click.echo(chain.strip() if pem else _describe(chain, "Earlier" if age else "Signing"))
@@ -26,7 +26,7 @@ def show(pem: bool) -> None:
 def roll() -> None:
     """Make a new certificate, and sign with it from now on."""
     open_registry()
-    from registry.services import site
+    from registry.services.site import site
 
     click.echo(_describe(site.roll_certificate().chain, "Signing"))
 
@@ -41,7 +41,7 @@ def import_(chain: BinaryIO, key: BinaryIO, ask_password: bool) -> None:
     with explained():
         identity = import_identity(chain.read(), key.read(), password.encode() or None)
     open_registry()
-    from registry.services import site
+    from registry.services.site import site
 
     click.echo(_describe(site.add_certificate(identity).chain, "Signing"))
 

@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from registry.cli.bootstrap import explained, open_registry
-from registry.services.errors import NotFound
+from registry.errors import NotFound
 
 Json = dict[str, Any]
 WAIT_S = 20
@@ -72,9 +72,10 @@ def local_client(username: str | None = None) -> Iterator[Client]:
     from django.core.wsgi import get_wsgi_application
     from django.urls import get_resolver
 
-    from registry.cli.children import workers
-    from registry.cli.supervisor import Supervisor, forget_dead_workers
-    from registry.services import health, keys, tokens, users
+    from registry.runtime.children import workers
+    from registry.runtime.supervisor import Supervisor, forget_dead_workers
+    from registry.services.accounts import keys, tokens, users
+    from registry.services.jobs import health
 
     with explained():
         user = users.named(username) if username else users.ensure_admin(LOCAL_USER)

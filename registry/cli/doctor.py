@@ -15,7 +15,7 @@ def doctor(deep: bool) -> None:
     It changes nothing, and the registry can go on running. Exits 1 if it finds a fault.
     """
     open_registry(create=False, if_outdated="rehearse")
-    from registry.services.doctor import Problem, all_checks
+    from registry.services.upkeep.doctor import Problem, all_checks
 
     healthy = True
     for name, check in all_checks(deep).items():

@@ -5,8 +5,9 @@ import click
 
 from registry.cli import batch
 from registry.cli.client import ApiError, Client, Json
-from registry.services import recipients, spreadsheets, text
-from registry.services.errors import Declined
+from registry.errors import Declined
+from registry.services import text
+from registry.services.marks import recipients, spreadsheets
 from watermark_engine.imaging.formats import OUTPUT_FORMATS
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 from django.conf import settings
 
-from registry import home
 from registry.cli.bootstrap import explained, open_registry
+from registry.infra import home
 
 # A worker reports the keys that it has every five seconds.
 WORKER_REPORT_S = 15
@@ -29,7 +29,7 @@ def new() -> None:
 def show() -> None:
     """List the ids of the keys that are given, and say which are needed."""
     open_registry(create=False)
-    from registry.services import rotation
+    from registry.services.upkeep import rotation
 
     current, *earlier = rotation.keys_in_use()
     roles = {current: "in use"} | dict.fromkeys(earlier, "needed until `rotate` has finished")
@@ -44,7 +44,7 @@ def rotate() -> None:
     The new key is the first of those given. On SQLite with a key file, it is made for you.
     """
     open_registry(create=False)
-    from registry.services import rotation
+    from registry.services.upkeep import rotation
 
     # With PostgreSQL there may be other machines, which a key made here would not reach.
     own_file = None if settings.DATABASE_URL else home.master_key_file()
@@ -75,7 +75,7 @@ def rotate() -> None:
 
 
 def _require_everywhere(key_id: str) -> None:
-    from registry.services import rotation
+    from registry.services.upkeep import rotation
 
     deadline = time.monotonic() + WORKER_REPORT_S
     while lacking := rotation.workers_without(key_id):

@@ -25,7 +25,7 @@ def add(basis: Path) -> None:
     open_registry()
     from safetensors import SafetensorError
 
-    from registry.services import profiles
+    from registry.services.site import profiles
     from watermark_engine.profiles import Profile
 
     with explained():
@@ -50,7 +50,7 @@ def add(basis: Path) -> None:
 def calibrate(number: int, pictures: Path, most: int, device: str) -> None:
     """Try a profile on a folder of PICTURES like those that you mark. Exits 1 if it fails."""
     open_registry()
-    from registry.services import profiles
+    from registry.services.site import profiles
     from watermark_engine.evaluation import calibration
     from watermark_engine.imaging.decoding import decode
     from watermark_engine.profiles import install_profile
@@ -83,7 +83,7 @@ def calibrate(number: int, pictures: Path, most: int, device: str) -> None:
 def activate(number: int) -> None:
     """Make new copies with this profile, on every worker, from the next job on."""
     open_registry()
-    from registry.services import profiles
+    from registry.services.site import profiles
 
     with explained():
         profiles.activate(number)
@@ -97,7 +97,7 @@ def list_() -> None:
     from django.db.models import Count
 
     from registry.models import Copy, Profile
-    from registry.services import profiles
+    from registry.services.site import profiles
 
     copies = dict(Copy.objects.values_list("profile").annotate(Count("id")))
     words = {True: "passed calibration", False: "failed calibration", None: "not calibrated"}

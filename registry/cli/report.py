@@ -8,9 +8,10 @@ from typing import Any, BinaryIO
 
 import click
 
-from registry import envelope, home
+from registry.credentials import envelope
 from registry.credentials.certificates import describe, signer_fingerprints
 from registry.credentials.errors import CredentialsError
+from registry.infra import home
 from registry.services.text import one_line
 
 HOW_TO_NAME = (
@@ -101,7 +102,7 @@ def _own_fingerprints() -> set[str]:
     from registry.cli.bootstrap import explained, load_settings
 
     load_settings()
-    from registry.services import site
+    from registry.services.site import site
 
     with explained():
         chains = site.chains() if site.exists() else ()

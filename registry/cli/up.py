@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from registry.cli.bootstrap import open_registry
-from registry.queue import GPU_QUEUE, QUEUES
+from registry.infra.queue import GPU_QUEUE, QUEUES
 
 DEFAULT_PORT = 8000
 # A server that listens on every address is reached on loopback.
@@ -70,9 +70,9 @@ def worker(count: int, device: str | None, queues: tuple[str, ...]) -> None:
     if device:
         os.environ["NULLGUARD_DEVICE"] = device
     open_registry()
-    from registry.cli.children import workers
-    from registry.cli.supervisor import Supervisor
-    from registry.services import modes
+    from registry.runtime.children import workers
+    from registry.runtime.supervisor import Supervisor
+    from registry.services.marks import modes
 
     if GPU_QUEUE in queues and not modes.diffusion_installed():
         raise click.ClickException('The gpu queue needs an extra: pip install ".[diffusion]".')
@@ -87,10 +87,10 @@ def _serve(host: str, port: int, processes: int, worker_count: int) -> None:
     open_registry()
     from django.conf import settings
 
-    from registry.cli.children import Child, workers
-    from registry.cli.supervisor import Supervisor
     from registry.models import Site
-    from registry.services import invitations
+    from registry.runtime.children import Child, workers
+    from registry.runtime.supervisor import Supervisor
+    from registry.services.accounts import invitations
 
     listener = _listen(host, port)
     url = settings.SITE_URL or _address_of(listener)
@@ -100,7 +100,7 @@ def _serve(host: str, port: int, processes: int, worker_count: int) -> None:
         )
     Site.objects.update(address=url)
     arguments = [str(listener.fileno()), str(processes)]
-    children = [Child("registry.server", arguments, descriptors=[listener.fileno()])]
+    children = [Child("registry.runtime.server", arguments, descriptors=[listener.fileno()])]
     children += workers(worker_count) if worker_count else []
     _exit_on_signals()
     with listener, Supervisor(children) as supervisor:

@@ -3,12 +3,12 @@
 from django.db import models
 from django.utils import timezone
 
+from registry.infra.queue import LOOKUPS_QUEUE
 from registry.models.assets import Asset
 from registry.models.base import Record
 from registry.models.blobs import Blob
 from registry.models.people import User
 from registry.models.stored import VersionedJSONField
-from registry.queue import LOOKUPS_QUEUE
 
 
 class Job(Record):

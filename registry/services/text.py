@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import PureWindowsPath
 from uuid import UUID
 
-from registry.services.errors import Declined
+from registry.errors import Declined
 
 # Control characters, lone surrogates, and the overrides that make "gnp.exe" read as "exe.png".
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufeff]")

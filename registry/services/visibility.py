@@ -7,8 +7,8 @@ from uuid import UUID
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.db.models import Model, QuerySet
 
+from registry.errors import Forbidden, NotFound
 from registry.models import Asset, User
-from registry.services.errors import Forbidden, NotFound
 
 M = TypeVar("M", bound=Model)
 # None is the public.

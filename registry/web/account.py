@@ -9,8 +9,8 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
-from registry.paging import page_of
-from registry.services import invitations, keys, tokens, users
+from registry.http.paging import page_of
+from registry.services.accounts import invitations, keys, tokens, users
 from registry.web.adapters import lift_lock_out
 from registry.web.base import SignedIn, page, posted, shown_on
 from registry.web.forms.accounts import JoinForm, TokenForm

@@ -13,8 +13,10 @@ from django.http import HttpRequest
 
 from registry.models import User
 from registry.models.people import caseless
-from registry.services import audit, users, vault
-from registry.services.audit import Action
+from registry.services.accounts import users
+from registry.services.audit import audit
+from registry.services.audit.audit import Action
+from registry.services.custody import vault
 
 
 class AccountAdapter(DefaultAccountAdapter):

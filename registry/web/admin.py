@@ -8,10 +8,13 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from registry.errors import Conflict, NotFound
+from registry.http.paging import Page, page_of
 from registry.models import Invitation
-from registry.paging import Page, page_of
-from registry.services import audit_search, health, invitations, keys, site, tokens, users
-from registry.services.errors import Conflict, NotFound
+from registry.services.accounts import invitations, keys, tokens, users
+from registry.services.audit import audit_search
+from registry.services.jobs import health
+from registry.services.site import site
 from registry.web.base import SignedIn, admin_page, posted, shown_on
 from registry.web.forms.accounts import (
     AuditFilters,

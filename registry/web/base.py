@@ -11,9 +11,9 @@ from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 
+from registry.errors import Declined, Forbidden, NotFound
 from registry.models import User
-from registry.services import site
-from registry.services.errors import Declined, Forbidden, NotFound
+from registry.services.site import site
 from registry.services.visibility import require_admin
 
 View = Callable[..., HttpResponse]

@@ -7,9 +7,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from registry.http.paging import page_of
 from registry.models import Copy, Job
-from registry.paging import page_of
-from registry.services import answers, assets, comparisons, deletion, jobs, searching
+from registry.services.jobs import jobs
+from registry.services.library import assets, comparisons, deletion, searching
+from registry.services.lookups import answers
 from registry.services.visibility import Sight, sight
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted
 from registry.web.forms.fields import Filters

@@ -10,13 +10,16 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from registry.credentials.certificates import describe
+from registry.http.paging import page_of
 from registry.models import Job
-from registry.paging import page_of
-from registry.services import answers, jobs, lookups, reports, site
-from registry.services.answer_shapes import Sighting
-from registry.services.blobs import File
-from registry.services.outlines import changed_on_registered, shared_region
-from registry.services.sweeper import PUBLIC_ANSWER_LIFETIME
+from registry.services.custody.blobs import File
+from registry.services.jobs import jobs
+from registry.services.lookups import answers, lookups
+from registry.services.lookups.answer_shapes import Sighting
+from registry.services.lookups.outlines import changed_on_registered, shared_region
+from registry.services.reports import reports
+from registry.services.site import site
+from registry.services.upkeep.sweeper import PUBLIC_ANSWER_LIFETIME
 from registry.services.visibility import Viewer
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
 from registry.web.forms.lookups import SuspectForm

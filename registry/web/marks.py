@@ -10,10 +10,13 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 
+from registry.errors import Declined, NotFound
+from registry.http.paging import page_of
 from registry.models import Asset, Job, Key
-from registry.paging import page_of
-from registry.services import assets, batches, jobs, keys, limits, marking
-from registry.services.errors import Declined, NotFound
+from registry.services.accounts import keys
+from registry.services.jobs import batches, jobs, limits
+from registry.services.library import assets
+from registry.services.marks import marking
 from registry.services.visibility import Sight
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
 from registry.web.forms.marks import MarkForm, MoreCopiesForm
@@ -39,7 +42,7 @@ def mark(request: SignedIn) -> HttpResponse:
 @page
 def more_copies(request: SignedIn, id: UUID) -> HttpResponse:
     shown = assets.get(request.user, id, Sight.CONTROL)
-    marking.require_original(shown)
+    assets.require_original(shown)
     form = posted(request, MoreCopiesForm, actor=request.user, asset=shown, initial=shown.options)
     if form.is_valid():
         with shown_on(form):

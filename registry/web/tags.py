@@ -16,8 +16,9 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
 from registry.models import AuditEvent
-from registry.services import outlines, text, wording
-from registry.services.audit import Action
+from registry.services import text
+from registry.services.audit.audit import Action
+from registry.services.lookups import outlines, wording
 from watermark_engine.imaging.formats import FORMATS
 
 register = template.Library()

@@ -1,6 +1,6 @@
-"""The pages' rows of the access table. See tests/registry/access_table.py."""
+"""The pages' rows of the access table. See tests/registry/api/access_table.py."""
 
-from tests.registry.access_table import (
+from tests.registry.api.access_table import (
     ADMINS,
     CONTROLS_THE_ASSET,
     EVERYONE,

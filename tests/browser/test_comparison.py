@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from registry.models import Job
 from tests.browser.support import expect_loaded, press
-from tests.imaging.test_colour import managed
+from tests.engine.imaging.test_colour import managed
 from tests.pictures import photo
 from tests.registry.support import encode, eventually, finish, opened
 

@@ -4,7 +4,9 @@ import pytest
 from django.core.cache import cache as rate_limits
 from django.test import Client
 
-from registry.services import assets, keys, modes
+from registry.services.accounts import keys
+from registry.services.library import assets
+from registry.services.marks import modes
 from tests.browser.support import client_for
 
 

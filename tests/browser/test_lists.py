@@ -9,9 +9,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from registry.http.paging import PAGE_SIZE
 from registry.models import Copy, Job, Role
-from registry.paging import PAGE_SIZE
-from registry.services import assets, invitations, keys, tokens, users
+from registry.services.accounts import invitations, keys, tokens, users
+from registry.services.library import assets
 from tests.browser.support import client_for
 
 

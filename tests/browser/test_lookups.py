@@ -7,10 +7,11 @@ from django.conf import settings
 from PIL import ImageDraw
 from playwright.sync_api import expect
 
-from registry import envelope
+from registry.credentials import envelope
+from registry.errors import Throttled
 from registry.models import Job
-from registry.services import blobs, lookups
-from registry.services.errors import Throttled
+from registry.services.custody import blobs
+from registry.services.lookups import lookups
 from tests.browser.support import (
     client_for,
     download,

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from registry.models import Asset
-from registry.services import keys
+from registry.services.accounts import keys
 from tests.browser.support import (
     download,
     drop,

@@ -5,7 +5,7 @@ import pyvips
 
 from registry.models import Job
 from tests.browser.support import expect_text, expect_title
-from tests.imaging.test_colour import managed
+from tests.engine.imaging.test_colour import managed
 from tests.registry.support import encode, finish, opened
 
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from registry.models import Copy
-from registry.services import keys
+from registry.services.accounts import keys
 from tests.browser.support import (
     client_for,
     drop,

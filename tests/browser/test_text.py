@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from registry.models import Role, User
-from registry.services import invitations, keys, tokens, users
+from registry.services.accounts import invitations, keys, tokens, users
 from tests.browser.support import expect_text, expect_title, file, fill, press
 
 # It would end an attribute or the title, and then make an element. A file's name holds no "/".

@@ -10,7 +10,7 @@ import pytest
 from django.contrib.auth.hashers import make_password
 
 from registry.models import Allowance, Role, Site
-from registry.services import keys, tokens, users
+from registry.services.accounts import keys, tokens, users
 from tests.pictures import photo
 from tests.registry.support import PASSWORD, Person, api_client, encode, running_server
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 from unittest import mock
 
 from registry.models import Worker
-from registry.services import leases
+from registry.services.jobs import leases
 from workers.runner import Runner
 
 

@@ -14,8 +14,8 @@ import httpx
 import psutil
 from PIL import Image
 
+from registry.infra.storage import files
 from registry.models import Key, User
-from registry.storage import files
 
 NULLGUARD = str(Path(sys.executable).with_name("nullguard"))
 PASSWORD = "correct horse battery"

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 from pypdf import PdfReader
 
-from registry import envelope
+from registry.credentials import envelope
 from tests.released.installation import Installation
 from tests.released.visitors import PASSWORD, Visitor, one_time_code, sha256, stripped
 

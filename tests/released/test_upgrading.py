@@ -15,7 +15,7 @@ from django.apps import apps
 from django.db.models import JSONField
 
 from registry.models import Allowance, AuditEvent, Site
-from registry.services import upgrades
+from registry.services.upkeep import upgrades
 
 
 def refusal(done):
@@ -78,7 +78,7 @@ def test_an_upgrade_waits_for_the_right_key_and_for_the_old_processes_to_stop(ou
 
 def test_a_child_that_is_restarted_with_new_code_does_not_use_the_old_tables(outdated):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        for child in (["workers"], ["registry.server", str(listener.fileno()), "1"]):
+        for child in (["workers"], ["registry.runtime.server", str(listener.fileno()), "1"]):
             done = subprocess.run(
                 [sys.executable, "-m", *child],
                 capture_output=True,

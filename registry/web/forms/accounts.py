@@ -8,8 +8,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.utils import timezone
 
 from registry.models import Key, Role, User
-from registry.services import tokens
-from registry.services.audit import Action
+from registry.services.accounts import tokens
+from registry.services.audit.audit import Action
 from registry.web.forms.fields import Filters, cards, menu, text, tick
 from registry.web.tags import password_help
 

@@ -9,8 +9,8 @@ from django import forms
 from django.conf import settings
 
 from registry.models import Key, User
-from registry.services import modes
-from registry.services.marking import LONGEST_DECLARATION
+from registry.services.marks import modes
+from registry.services.marks.marking import LONGEST_DECLARATION
 from registry.web.forms.fields import cards, menu, text, tick
 from registry.web.forms.recipients import RecipientsForm
 from registry.web.tags import short

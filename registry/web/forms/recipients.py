@@ -8,10 +8,10 @@ from typing import Any
 
 from django import forms
 
+from registry.errors import Declined
 from registry.models import Asset, User
-from registry.services import holdings, recipients, spreadsheets
-from registry.services.errors import Declined
-from registry.services.spreadsheets import Row, Unclear
+from registry.services.marks import holdings, recipients, spreadsheets
+from registry.services.marks.spreadsheets import Row, Unclear
 from registry.web.forms.fields import tick
 
 LAST_ROWS_SHOWN, MOST_COLUMNS_SHOWN = 2, 50

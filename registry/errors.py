@@ -1,0 +1,95 @@
+"""Why a request was declined. `code` is for programs; `detail` tells a person the cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from watermark_engine.errors import Refusal
+
+
+class Declined(Refusal):
+    status = 400
+    # What to store in place of a detail that names recipients, whose names must be erasable.
+    nameless_detail = ""
+
+
+class Forbidden(Declined):
+    status = 403
+
+    def __init__(self, detail: str, code: str = "forbidden") -> None:
+        super().__init__(code, detail)
+
+
+class NotFound(Declined):
+    """Also said of what exists but is not the viewer's to see."""
+
+    status = 404
+
+    def __init__(self, what: str) -> None:
+        super().__init__("not_found", f"There is no such {what}.")
+
+
+class Conflict(Declined):
+    status = 409
+
+
+class Gone(Declined):
+    status = 410
+
+
+class TooLarge(Declined):
+    status = 413
+
+    def __init__(self, limit: int) -> None:
+        super().__init__("too_large", f"The file is over the limit of {limit / 10**6:g} MB.")
+
+
+class Throttled(Declined):
+    status = 429
+
+    def __init__(self, detail: str, retry_after: int, code: str = "throttled") -> None:
+        super().__init__(code, detail)
+        self.retry_after = retry_after
+
+
+class Unavailable(Declined):
+    """The server is at fault, so a job that meets one of these is not refused but tried again."""
+
+    status = 503
+
+
+class StorageUnreachable(Unavailable):
+    def __init__(self) -> None:
+        detail = "The registry cannot reach its file storage. Try again later, or tell an admin."
+        super().__init__("storage_unavailable", detail)
+
+
+class StorageFull(Unavailable):
+    status = 507
+
+    def __init__(self) -> None:
+        super().__init__("storage_full", "The registry's storage is full. Tell an admin.")
+
+
+class DatabaseUnreachable(Unavailable):
+    def __init__(self) -> None:
+        detail = "The registry cannot use its database. Try again later, or tell an admin."
+        super().__init__("database_unavailable", detail)
+
+
+class Damaged(Unavailable):
+    def __init__(self, name: str) -> None:
+        detail = f"The stored file {name} is missing or damaged. An admin must restore it."
+        super().__init__("file_damaged", detail)
+
+
+@contextmanager
+def declining() -> Iterator[None]:
+    """For the engine's checks that are light enough to make before there is a job."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Declined(refusal.code, refusal.detail) from None
+
+
+class SetupError(Exception):
+    """The operator's configuration is at fault. The message says the fix."""

@@ -1,0 +1,1 @@
+"""Users, and their keys, tokens and invitations."""

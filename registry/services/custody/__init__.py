@@ -1,0 +1,1 @@
+"""Encryption of secrets and files under the master key."""

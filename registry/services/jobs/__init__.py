@@ -1,0 +1,1 @@
+"""Work for the workers, from its submission to its end."""

@@ -1,0 +1,1 @@
+"""Assets and their copies: finding, downloading, comparing and deleting them."""

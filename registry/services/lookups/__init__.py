@@ -1,0 +1,1 @@
+"""Asking whose copy a picture is, and what each viewer is told."""

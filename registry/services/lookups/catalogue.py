@@ -1,0 +1,71 @@
+"""The registry's rows, as the engine's lookup asks for them."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from registry.errors import Damaged, Gone
+from registry.models import Asset, Copy, Key
+from registry.services.accounts import keys
+from registry.services.custody import blobs
+from registry.services.site import site
+from watermark_engine.records import AssetRecord, Proof, Proofs
+
+log = logging.getLogger(__name__)
+
+
+class AssetRecords:
+    def __init__(self) -> None:
+        # The assets that were left out because a file of theirs is missing or damaged.
+        self.damaged: set[str] = set()
+
+    def records(self, assets: Collection[str]) -> Mapping[str, AssetRecord]:
+        live = Asset.objects.filter(id__in=assets, deleted_at=None)
+        found = {}
+        for asset in live.select_related("descriptors", "reference"):
+            # It may be deleted at this very moment.
+            with suppress(Gone), noting_damage(str(asset.id), self.damaged):
+                found[str(asset.id)] = AssetRecord(
+                    blobs.read(asset.descriptors),
+                    blobs.read(asset.reference) if asset.keep_reference else None,
+                )
+        return found
+
+    def assets_with_serials(self, serials: Sequence[int]) -> Mapping[int, str]:
+        copies = Copy.objects.filter(serial__in=serials, asset__deleted_at=None)
+        found = dict(copies.values_list("serial", "asset"))
+        return {serial: str(found[serial]) for serial in serials if serial in found}
+
+
+def proofs(assets: Collection[str]) -> Proofs:
+    """This unwraps keys, so it is no part of `AssetRecords`, which the search is given."""
+    copies = Copy.objects.filter(asset__id__in=assets, asset__deleted_at=None)
+    rows = list(copies.values_list("id", "asset", "key", "profile"))
+    used = Key.objects.filter(id__in={key for _, _, key, _ in rows})
+    secrets = {key.id: keys.unwrap(key) for key in used}
+    found: dict[str, dict[str, Proof]] = {asset: {} for asset in assets}
+    for id, asset, key, profile in rows:
+        found[str(asset)][str(id)] = Proof(secrets[key], id.bytes, profile)
+    return found
+
+
+@contextmanager
+def noting_damage(asset: str, damaged: set[str]) -> Iterator[None]:
+    """One damaged file must not stop every lookup in the registry, but a lost disk must."""
+    try:
+        yield
+        damaged.discard(asset)
+    except Damaged as error:
+        site.check_storage()
+        log.error("Lookups cannot check asset %s. %s", asset, error)
+        damaged.add(asset)
+
+
+def assets_named_by(binding: str | None) -> list[str]:
+    copies = Copy.objects.filter(binding=binding or "", asset__deleted_at=None)
+    return [str(asset) for asset in copies.values_list("asset", flat=True)]
+
+
+def descriptors_of(asset: str) -> bytes:
+    row = Asset.objects.select_related("descriptors").get(id=asset)
+    return blobs.read(None if row.deleted_at else row.descriptors)

@@ -1,0 +1,85 @@
+"""Asking whose copy a picture is, and recording what a worker found."""
+
+import json
+from collections.abc import Collection
+from dataclasses import asdict
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+
+from registry.credentials.manifests import Credentials
+from registry.errors import Forbidden, TooLarge
+from registry.models import Blob, Job, User
+from registry.services import text
+from registry.services.custody import blobs
+from registry.services.custody.blobs import File
+from registry.services.jobs import jobs, leases, limits
+from registry.services.library import deletion
+from registry.services.lookups import disclosure
+from registry.services.site import site
+from registry.services.visibility import find
+from watermark_engine.evidence import Finding
+from watermark_engine.imaging.formats import FORMATS, identify
+
+
+def look_up(user: User, suspect: File, batch: UUID | None = None) -> Job:
+    return jobs.submit(Job(kind=Job.Kind.LOOKUP, user=user, batch=batch), suspect)
+
+
+def look_up_publicly(suspect: File) -> Job:
+    """Call `admit_public` first. Not even the file's name is kept."""
+    if len(suspect.data) > settings.MAX_PUBLIC_UPLOAD_BYTES:
+        raise TooLarge(settings.MAX_PUBLIC_UPLOAD_BYTES)
+    return jobs.submit(Job(kind=Job.Kind.LOOKUP), File("", suspect.data))
+
+
+def public_job(id: UUID | str) -> Job:
+    """Whoever knows its random id may read it."""
+    require_public()
+    return find(Job.objects.filter(user=None), id, "lookup")
+
+
+def require_public() -> None:
+    if not site.public_lookups():
+        raise Forbidden("This registry does not answer the public.", "public_lookups_off")
+
+
+def admit_public(address: str) -> None:
+    """Count one anonymous request from this address, or decline it."""
+    require_public()
+    limits.admit_public_lookup(address)
+
+
+def keeps_suspect(job: Job) -> bool:
+    return job.user_id is not None and bool(settings.SUSPECT_LIFETIME)
+
+
+def record(
+    job: Job,
+    finding: Finding,
+    unchecked: Collection[str],
+    credentials: Credentials,
+    preview: Blob | None,
+) -> None:
+    found = asdict(finding) | {"credentials": asdict(credentials), "unchecked": sorted(unchecked)}
+    # As a later reading will get it, with lists in place of tuples.
+    job.finding = json.loads(json.dumps(found))
+    pictures = {"suspect": str(preview.id)} if preview else {}
+    with leases.succeeding(job, finding=job.finding, pictures=pictures):
+        if preview:
+            blobs.keep([job.upload_id, preview.id], timezone.now() + settings.SUSPECT_LIFETIME)
+        else:
+            blobs.discard([job.upload_id])
+        if job.user:
+            shown = disclosure.disclose(job.user, job)
+            disclosure.record(job.user, job, shown)
+            job.subjects.add(*shown.subjects)
+            if any(asset.deleted_at for asset in shown.subjects):
+                deletion.erase_suspects(Job.objects.filter(id=job.id))
+
+
+def suspect(job: Job) -> File:
+    data = blobs.read(job.upload, "The suspect is no longer kept.")
+    kind = FORMATS[identify(data)]
+    return File(text.file_name(job.name, "suspect", kind.extension), data, kind.media_type)

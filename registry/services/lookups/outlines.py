@@ -1,0 +1,66 @@
+"""A sighting's regions as polygons, in shares of the width and height of either picture."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from registry.services.lookups.answer_shapes import Region
+
+Polygon = list[tuple[float, float]]
+# The registered picture's corners on the suspect, clockwise from its own top left.
+Outline = Sequence[Sequence[float]]
+CORNERS = ((0, 0), (1, 0), (1, 1), (0, 1))
+# A point is inside a picture if a·x + b·y + c ≥ 0 for each of these (a, b, c).
+_EDGES = np.array([(1, 0, 0), (-1, 0, 1), (0, 1, 0), (0, -1, 1)])
+
+
+def shared_region(outline: Outline) -> tuple[Polygon, Polygon]:
+    """The part that both pictures show: on the suspect, then on the registered picture.
+
+    A crop's outline lies wholly outside the suspect, so drawing it as it is would show nothing.
+    """
+    on_suspect = _clipped([(x, y) for x, y in outline], _EDGES)
+    return on_suspect, _mapped(on_suspect, _onto_corners(outline))
+
+
+def changed_on_registered(outline: Outline, changed: Iterable[Region]) -> list[Polygon]:
+    """Where the suspect's changed areas lie on the registered picture, less what is outside it."""
+    homography = _onto_corners(outline)
+    # Clipping comes first, since a point beyond a slanted picture's horizon maps to the wrong side.
+    inside = (_clipped(corners(area), _EDGES @ homography) for area in changed)
+    return [_mapped(polygon, homography) for polygon in inside if len(polygon) > 2]
+
+
+def corners(area: Region) -> Polygon:
+    left, top, right, bottom = area["left"], area["top"], area["right"], area["bottom"]
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+def _clipped(polygon: Polygon, edges: np.ndarray) -> Polygon:
+    """Sutherland and Hodgman's clipping."""
+    for edge in edges:
+        kept = []
+        for start, end in zip(polygon, polygon[1:] + polygon[:1], strict=True):
+            first, second = (float(edge @ (*point, 1)) for point in (start, end))
+            if first >= 0:
+                kept.append(start)
+            if first * second < 0:
+                along = first / (first - second)
+                x, y = (a + along * (b - a) for a, b in zip(start, end, strict=True))
+                kept.append((x, y))
+        polygon = kept
+    return polygon
+
+
+def _mapped(polygon: Polygon, homography: np.ndarray) -> Polygon:
+    return [(u / w, v / w) for u, v, w in (homography @ (x, y, 1) for x, y in polygon)]
+
+
+def _onto_corners(outline: Outline) -> np.ndarray:
+    """The homography from the suspect to the registered picture, with w positive inside it."""
+    equations: list[tuple[float, ...]] = []
+    for (x, y), (u, v) in zip(outline, CORNERS, strict=True):
+        equations.append((x, y, 1, 0, 0, 0, -u * x, -u * y, -u))
+        equations.append((0, 0, 0, x, y, 1, -v * x, -v * y, -v))
+    homography = np.linalg.svd(np.array(equations, float)).Vh[-1].reshape(3, 3)
+    return homography * np.sign(homography[2] @ (*outline[0], 1))

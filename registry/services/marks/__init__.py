@@ -1,0 +1,1 @@
+"""Asking for copies, reading whom they are for, and recording them."""

@@ -1,0 +1,1 @@
+"""A lookup's evidence, as signed JSON and as a PDF."""

@@ -1,0 +1,1 @@
+"""What belongs to the registry as a whole: its secrets, certificates and profiles."""

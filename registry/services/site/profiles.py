@@ -1,0 +1,64 @@
+"""An operator's own profiles. They are kept in the database, so workers and backups have them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from registry.errors import Conflict, Declined, NotFound
+from registry.infra.database import writing
+from registry.models import Profile, Site
+from registry.services.audit import audit
+from registry.services.audit.audit import Action
+from watermark_engine.presets import PROFILE
+
+# Lower numbers are kept for the profiles that ship with NullGuard.
+OWN_NUMBERS = range(1000, 2**15)
+
+
+def active() -> int:
+    return Site.objects.values_list("profile", flat=True).get() or PROFILE
+
+
+def get(number: int) -> Profile:
+    if profile := Profile.objects.filter(number=number).first():
+        return profile
+    raise NotFound(f"profile of your own as {number}")
+
+
+@writing()
+def add(number: int, packed: bytes, card: Mapping[str, Any]) -> Profile:
+    if number not in OWN_NUMBERS:
+        raise Declined(
+            "invalid",
+            f"Your own profiles are numbered from {OWN_NUMBERS[0]} to {OWN_NUMBERS[-1]}."
+            f" Build it with `nullguard basis --number {OWN_NUMBERS[0]}`.",
+        )
+    profile, new = Profile.objects.get_or_create(
+        number=number, defaults={"packed": packed, "card": card}
+    )
+    if new:
+        audit.record(None, Action.PROFILE_ADDED, str(number))
+    elif bytes(profile.packed) != packed:
+        detail = f"There is another profile {number} already, and its copies need it."
+        raise Conflict("profile_exists", detail)
+    return profile
+
+
+@writing()
+def record_calibration(profile: Profile, passed: bool, figures: Mapping[str, float]) -> None:
+    profile.passed, profile.figures = passed, dict(figures)
+    profile.save(update_fields=["passed", "figures"])
+    audit.record(None, Action.PROFILE_CALIBRATED, str(profile.number), passed=passed)
+
+
+@writing()
+def activate(number: int) -> None:
+    """Make new copies with it. Copies made with any other are still read."""
+    profile = None if number == PROFILE else get(number)
+    if profile and not profile.passed:
+        raise Conflict(
+            "not_calibrated",
+            f"Profile {number} has not passed calibration."
+            f" Run `nullguard profile calibrate {number} FOLDER` on your own pictures.",
+        )
+    Site.objects.update(profile=profile)
+    audit.record(None, Action.PROFILE_ACTIVATED, str(number))

@@ -1,0 +1,1 @@
+"""Keeping a registry sound: sweeping, checking, backing up, restoring and upgrading."""
