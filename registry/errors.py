@@ -93,3 +93,7 @@ def declining() -> Iterator[None]:
 
 class SetupError(Exception):
     """The operator's configuration is at fault. The message says the fix."""
+
+
+class CredentialsError(Exception):
+    """The registry's own set-up is at fault, never an upload. The message says how to mend it."""

@@ -9,8 +9,7 @@ from typing import TypeVar
 
 from django.db import connection
 
-from registry.credentials.errors import CredentialsError
-from registry.errors import SetupError, StorageUnreachable, Unavailable
+from registry.errors import CredentialsError, SetupError, StorageUnreachable, Unavailable
 from registry.infra import database, logs
 from registry.infra.queue import GPU_QUEUE, LOOKUPS_QUEUE
 from registry.models import Job, Profile, Worker

@@ -10,9 +10,8 @@ from django.db import connections, transaction
 from django.db.models import Model
 from django.utils import timezone
 
-from registry.models import AuditEvent, Job, Key, Role
+from registry.models import Action, AuditEvent, Job, Key, Role
 from registry.models.folding import folded
-from registry.services.audit.audit import Action
 
 ROWS_PER_USER = 100
 # Rows that a filter must find among all the others. They are the oldest, so a scan meets them last.

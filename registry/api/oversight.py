@@ -12,8 +12,8 @@ from registry.api.base import Input, Resource, optional_text, returns_file
 from registry.api.shapes import component
 from registry.credentials.certificates import describe
 from registry.http import responses
-from registry.models import AuditEvent, Scope
-from registry.services.audit import audit, audit_search
+from registry.models import Action, AuditEvent, Scope
+from registry.services.audit import audit_search
 from registry.services.jobs import health
 from registry.services.site import site
 from registry.services.visibility import require_admin
@@ -35,7 +35,7 @@ class AuditEventSerializer(serializers.ModelSerializer):
 
 class AuditFilters(Input):
     q = optional_text("A username, an id, or the first eight or more digits of an id.")
-    action = serializers.ChoiceField(audit.Action.values, required=False)
+    action = serializers.ChoiceField(Action.values, required=False)
     since = serializers.DateTimeField(required=False)
     until = serializers.DateTimeField(required=False)
 

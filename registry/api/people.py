@@ -20,14 +20,7 @@ from registry.services.accounts import invitations, keys, tokens, users
 class UserSerializer(serializers.ModelSerializer):
     class Meta:
         model = User
-        fields = read_only_fields = (
-            "id",
-            "username",
-            "role",
-            "is_active",
-            "list_all",
-            "created_at",
-        )
+        fields = read_only_fields = "id", "username", "role", "is_active", "list_all", "created_at"
 
 
 class NewUserSerializer(Input):

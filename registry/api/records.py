@@ -11,7 +11,7 @@ from registry.api.shapes import component
 from registry.models import Asset, Copy, Job
 from registry.services.library import assets, downloads
 from registry.services.library.comparisons import AMPLIFICATION
-from registry.services.lookups import answers
+from registry.services.lookups import answers, lineage
 from registry.services.lookups.answer_shapes import Answer, Manifest, Parent
 from registry.services.marks import holdings
 
@@ -81,7 +81,7 @@ class AssetDetailSerializer(AssetSerializer):
 
     @extend_schema_field(component(Parent)(many=True))
     def get_parents(self, asset: Asset) -> list[Parent]:
-        return answers.parents_of(self.context["request"].user, asset)
+        return lineage.Lineage(self.context["request"].user, [asset]).described(asset)
 
 
 class MarkWarning(TypedDict):

@@ -4,7 +4,6 @@ import base64
 from typing import IO, Any
 
 from allauth.account.adapter import get_adapter
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
@@ -26,7 +25,7 @@ from registry.services.custody.blobs import File
 from registry.services.jobs import jobs
 from registry.services.library import downloads
 from registry.services.lookups import disclosure, lookups
-from registry.services.visibility import Sight, Viewer, sight
+from registry.services.visibility import Sight, Viewer
 
 DEFAULT_RESULTS = 10
 _WRONG_TYPE = ("not_a_picture", "unsupported_format")
@@ -111,14 +110,13 @@ class Resolution(APIView):
         return self.request.user
 
 
-def _visible(viewer: Viewer, copies: QuerySet[Copy]) -> list[Copy]:
-    live = copies.filter(asset__deleted_at=None).select_related("asset__owner")
-    oldest_first = live.order_by("created_at")
-    return [copy for copy in oldest_first if sight(viewer, copy.asset) >= Sight.PUBLIC]
+def _visible(viewer: Viewer, **filters: Any) -> list[Copy]:
+    return disclosure.visible_copies(viewer, Sight.PUBLIC, asset__deleted_at=None, **filters)
 
 
-def _matches(viewer: Viewer, copies: QuerySet[Copy], limit: int) -> Response:
-    return Response(ManifestMatchesSerializer({"matches": _visible(viewer, copies)[:limit]}).data)
+def _matches(viewer: Viewer, limit: int, **filters: Any) -> Response:
+    matches = sorted(_visible(viewer, **filters), key=lambda copy: copy.created_at)
+    return Response(ManifestMatchesSerializer({"matches": matches[:limit]}).data)
 
 
 class ByBinding(Resolution):
@@ -127,7 +125,7 @@ class ByBinding(Resolution):
         """The manifest that has this soft binding."""
         viewer = self.viewer(Scope.READ, Scope.LOOKUP)
         query = BindingQuerySerializer.read(request.query_params)
-        return _matches(viewer, Copy.objects.filter(binding=query["value"]), query["maxResults"])
+        return _matches(viewer, query["maxResults"], binding=query["value"])
 
     @extend_schema(
         parameters=[ResultLimitSerializer],
@@ -138,8 +136,7 @@ class ByBinding(Resolution):
         """The same, with the binding in the body."""
         viewer = self.viewer(Scope.READ, Scope.LOOKUP)
         limit = ResultLimitSerializer.read(request.query_params)["maxResults"]
-        binding = BindingSerializer.read(request.data)["value"]
-        return _matches(viewer, Copy.objects.filter(binding=binding), limit)
+        return _matches(viewer, limit, binding=BindingSerializer.read(request.data)["value"])
 
 
 class ByContent(Resolution):
@@ -164,8 +161,7 @@ class ByContent(Resolution):
                 raise UnsupportedType(error.code, error.detail) from None
             raise
         shown = disclosure.disclose(viewer, job)
-        copies = Copy.objects.filter(id__in=[one.copy.id for one in shown.known + shown.public])
-        return _matches(viewer, copies, limit)
+        return _matches(viewer, limit, id__in=[one.copy.id for one in shown.known + shown.public])
 
 
 def _look_up(viewer: Viewer, suspect: File) -> Job:
@@ -185,8 +181,7 @@ class Manifest(Resolution):
         viewer = self.viewer(Scope.READ, Scope.LOOKUP)
         query = ManifestQuerySerializer.read(request.query_params)
         # PostgreSQL refuses a NUL even in a comparison.
-        named = Copy.objects.filter(manifest_id=manifestId.replace("\0", " "))
-        if not (copies := _visible(viewer, named)):
+        if not (copies := _visible(viewer, manifest_id=manifestId.replace("\0", " "))):
             raise NotFound("manifest")
         file = downloads.manifest(viewer, copies[0])
         if query.get("returnActiveManifest"):

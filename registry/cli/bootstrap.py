@@ -13,8 +13,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError
 
-from registry.credentials.errors import CredentialsError
-from registry.errors import SetupError
+from registry.errors import CredentialsError, SetupError
 from registry.infra import database, home
 from watermark_engine.errors import Refusal
 

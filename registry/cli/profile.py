@@ -29,10 +29,10 @@ def add(basis: Path) -> None:
     from watermark_engine.profiles import Profile
 
     with explained():
-        packed = basis.read_bytes()
+        digest = hashlib.sha256(packed := basis.read_bytes()).hexdigest()
         try:
             card = json.loads(basis.with_suffix(".json").read_bytes())
-            number, intact = int(card["profile"]), card["sha256"] == _sha256(packed)
+            number, intact = int(card["profile"]), card["sha256"] == digest
             Profile.unpack(number, packed, "cpu")
         except (KeyError, SafetensorError, TypeError, ValueError):
             intact = False
@@ -105,7 +105,3 @@ def list_() -> None:
     for number, state in [(PROFILE, "shipped"), *((n, words[passed]) for n, passed in own)]:
         active = "  active" if number == profiles.active() else ""
         click.echo(f"{number:5}  {state:18}  copies: {copies.get(number, 0)}{active}")
-
-
-def _sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

@@ -10,7 +10,7 @@ import click
 
 from registry.credentials import envelope
 from registry.credentials.certificates import describe, signer_fingerprints
-from registry.credentials.errors import CredentialsError
+from registry.errors import CredentialsError
 from registry.infra import home
 from registry.services.text import one_line
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from registry.credentials.errors import CredentialsError
+from registry.errors import CredentialsError
 
 # A file without a time-stamp turns invalid on the day that its certificate expires.
 LIFETIME = timedelta(days=30 * 365)

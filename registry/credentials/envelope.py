@@ -7,7 +7,7 @@ from typing import Any
 from django.core.serializers.json import DjangoJSONEncoder
 
 from registry.credentials.certificates import Identity, sign_detached, verify_detached
-from registry.credentials.errors import CredentialsError
+from registry.errors import CredentialsError
 
 FORMAT = "nullguard-signed-1"
 FIELDS = {"format", "report", "certificate_chain", "signature"}

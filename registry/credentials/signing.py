@@ -12,7 +12,6 @@ from PIL import Image
 from registry.credentials import certificates, reading
 from registry.credentials.certificates import Identity
 from registry.credentials.definition import PARENT, assertion, define
-from registry.credentials.errors import CredentialsError
 from registry.credentials.history import survey
 from registry.credentials.manifests import (
     PARENT_RECORD,
@@ -24,6 +23,7 @@ from registry.credentials.manifests import (
 )
 from registry.credentials.reasons import failed_codes
 from registry.credentials.summary import summarise
+from registry.errors import CredentialsError
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,48 @@ def newest_by_detail(name: str, *fields: str) -> models.Index:
     )
 
 
+class Action(models.TextChoices):
+    SIGNED_IN = "user.signed_in"
+    SIGN_IN_FAILED = "user.sign_in_failed", "Sign-in failed"
+    USER_CREATED = "user.created"
+    USER_CHANGED = "user.changed"
+    PASSWORD_CHANGED = "user.password_changed"
+    TWO_FACTOR_ON = "user.two_factor_on", "Two-factor turned on"
+    TWO_FACTOR_OFF = "user.two_factor_off", "Two-factor turned off"
+    RECOVERY_CODE_USED = "user.recovery_code_used"
+    RECOVERY_CODES_REPLACED = "user.recovery_codes_replaced"
+    RESET_LINK_MADE = "reset_link.created"
+    RESET_LINK_USED = "reset_link.used"
+    RESET_LINK_WITHDRAWN = "reset_link.withdrawn"
+    INVITED = "invitation.created"
+    INVITATION_ACCEPTED = "invitation.accepted"
+    INVITATION_WITHDRAWN = "invitation.withdrawn"
+    TOKEN_CREATED = "token.created"
+    TOKEN_REVOKED = "token.revoked"
+    KEY_ISSUED = "key.issued"
+    KEY_RETIRED = "key.retired"
+    KEY_REVOKED = "key.revoked"
+    ASSET_LISTED = "asset.listed"
+    ASSET_UNLISTED = "asset.unlisted"
+    ASSET_RECOGNISED = "asset.recognised"
+    ASSET_DELETED = "asset.deleted"
+    ORIGINAL_DOWNLOADED = "original.downloaded"
+    ORIGINAL_DISCARDED = "original.discarded"
+    COPY_MARKED = "copy.marked"
+    COPY_DOWNLOADED = "copy.downloaded"
+    COPY_IDENTIFIED = "copy.identified"
+    REPORT_DOWNLOADED = "report.downloaded"
+    AUDIT_EXPORTED = "audit.exported"
+    SITE_CHANGED = "site.changed"
+    CERTIFICATE_ADDED = "certificate.added"
+    PROFILE_ADDED = "profile.added"
+    PROFILE_CALIBRATED = "profile.calibrated"
+    PROFILE_ACTIVATED = "profile.activated"
+    MASTER_KEY_CHANGED = "master_key.changed"
+    BACKUP_MADE = "backup.made"
+    BACKUP_RESTORED = "backup.restored"
+
+
 class AuditEvent(models.Model):
     """Who did what to which record. It holds ids, never a recipient's or a file's name."""
 

@@ -11,11 +11,10 @@ from allauth.mfa.models import Authenticator
 from django.dispatch import receiver
 from django.http import HttpRequest
 
-from registry.models import User
+from registry.models import Action, User
 from registry.models.people import caseless
 from registry.services.accounts import users
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import vault
 
 

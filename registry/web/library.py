@@ -11,7 +11,7 @@ from registry.http.paging import page_of
 from registry.models import Copy, Job
 from registry.services.jobs import jobs
 from registry.services.library import assets, comparisons, deletion, searching
-from registry.services.lookups import answers
+from registry.services.lookups import answers, lineage
 from registry.services.visibility import Sight, sight
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted
 from registry.web.forms.fields import Filters
@@ -45,7 +45,7 @@ def asset(request: SignedIn, id: UUID) -> HttpResponse:
     context = {
         "asset": shown,
         "controls": sight(request.user, shown) >= Sight.CONTROL,
-        "parents": answers.parents_of(request.user, shown),
+        "parents": lineage.Lineage(request.user, [shown]).described(shown),
         "filters": filters,
         "page": page_of(request, copies),
     }

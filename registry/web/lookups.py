@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from allauth.account.adapter import get_adapter
+from django import forms
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -22,10 +23,13 @@ from registry.services.site import site
 from registry.services.upkeep.sweeper import PUBLIC_ANSWER_LIFETIME
 from registry.services.visibility import Viewer
 from registry.web.base import BRIEF_WAIT_S, SignedIn, page, posted, shown_on
-from registry.web.forms.lookups import SuspectForm
 
 # Each row loads its suspect's preview.
 HISTORY_PAGE_SIZE = 10
+
+
+class SuspectForm(forms.Form):
+    image = forms.FileField(allow_empty_file=True, error_messages={"required": "Choose a picture."})
 
 
 @page

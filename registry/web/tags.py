@@ -15,9 +15,8 @@ from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
-from registry.models import AuditEvent
+from registry.models import Action, AuditEvent
 from registry.services import text
-from registry.services.audit.audit import Action
 from registry.services.lookups import outlines, wording
 from watermark_engine.imaging.formats import FORMATS
 

@@ -3,9 +3,8 @@
 from django.db.models import F, Q, QuerySet
 
 from registry.infra.database import writing
-from registry.models import ApiToken, Invitation, User
+from registry.models import Action, ApiToken, Invitation, User
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.visibility import Viewer
 
 

@@ -13,11 +13,10 @@ from django.utils import timezone
 
 from registry.errors import Conflict, Declined, Gone
 from registry.infra.database import writing
-from registry.models import Invitation, Role, User
+from registry.models import Action, Invitation, Role, User
 from registry.services import text
 from registry.services.accounts import access, keys, users
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import vault
 from registry.services.visibility import Viewer, find, require_admin
 

@@ -8,12 +8,11 @@ from django.utils import timezone
 
 from registry.errors import Conflict, Declined, NotFound
 from registry.infra.database import few, writing
-from registry.models import Key, User
+from registry.models import Action, Key, User
 from registry.models.people import caseless
 from registry.services import text
 from registry.services.accounts import users
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import vault
 from registry.services.visibility import Viewer, find, require_admin
 from watermark_engine.presets import KEY_BYTES

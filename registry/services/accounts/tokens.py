@@ -9,11 +9,10 @@ from django.utils import timezone
 
 from registry.errors import Declined, Forbidden
 from registry.infra.database import writing
-from registry.models import ApiToken, Scope, User
+from registry.models import Action, ApiToken, Scope, User
 from registry.services import text
 from registry.services.accounts import access, users
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import vault
 from registry.services.visibility import find, require_admin
 

@@ -9,11 +9,10 @@ from django.utils import timezone
 
 from registry.errors import Conflict, Declined, NotFound
 from registry.infra.database import writing
-from registry.models import ApiToken, Invitation, Role, Scope, User
+from registry.models import Action, ApiToken, Invitation, Role, Scope, User
 from registry.models.people import caseless
 from registry.services.accounts import access
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.visibility import Viewer, find, require_admin
 
 

@@ -13,11 +13,10 @@ from uuid import UUID
 from django.db.models import Case, Exists, F, Model, OuterRef, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast, Concat, Replace, Substr
 
-from registry.models import Asset, AuditEvent, Copy, User
+from registry.models import Action, Asset, AuditEvent, Copy, User
 from registry.models.audit import SEARCHED_DETAILS, Detail
 from registry.services import text
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.visibility import require_admin
 
 # The events that are in any of these sets. Each set can be read from an index of its own.

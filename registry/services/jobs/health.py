@@ -73,16 +73,9 @@ def queue(admin: User) -> QueueHealth:
     queued = Job.objects.filter(status=Job.Status.QUEUED)
     recent = _jobs_since(timezone.now() - timedelta(days=1), Job.Status.values)
     ended = dict(recent.values_list("status").annotate(Count("id")))
+    workers = live_workers().order_by("name").values("name", "device", "queues", "seen_at")
     return {
-        "workers": [
-            {
-                "name": worker.name,
-                "device": worker.device,
-                "queues": worker.queues,
-                "seen_at": worker.seen_at,
-            }
-            for worker in live_workers().order_by("name")
-        ],
+        "workers": cast(list[WorkerState], list(workers)),
         "queued": queued.count(),
         "running": Job.objects.filter(status=Job.Status.RUNNING).count(),
         "oldest_queued_at": queued.aggregate(oldest=Min("created_at"))["oldest"],

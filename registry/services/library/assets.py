@@ -7,9 +7,8 @@ from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 
 from registry.errors import Gone
 from registry.infra.database import writing
-from registry.models import Asset, Copy, User
+from registry.models import Action, Asset, Copy, User
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.library import searching
 from registry.services.visibility import Sight, find, require
 

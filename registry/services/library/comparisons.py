@@ -5,9 +5,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from registry.models import Asset, Blob, Copy, Job, User
+from registry.models import Action, Asset, Blob, Copy, Job, User
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import blobs
 from registry.services.jobs import jobs, leases
 from registry.services.library.assets import require_original

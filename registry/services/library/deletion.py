@@ -10,9 +10,8 @@ from django.utils import timezone
 
 from registry.infra import database
 from registry.infra.database import writing
-from registry.models import Asset, IndexEntry, Job, User
+from registry.models import Action, Asset, IndexEntry, Job, User
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import blobs
 from registry.services.jobs import leases
 from registry.services.library.assets import require_control

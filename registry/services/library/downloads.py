@@ -10,11 +10,10 @@ from pathlib import PurePosixPath
 from django.db.models import QuerySet
 
 from registry.errors import Declined, Gone, NotFound
-from registry.models import Asset, Copy, User
+from registry.models import Action, Asset, Copy, User
 from registry.models.folding import folded
 from registry.services import text
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import blobs
 from registry.services.custody.blobs import File
 from registry.services.visibility import Sight, Viewer, require

@@ -4,14 +4,12 @@ from django.db.models import Count, Max, Min
 
 from registry.credentials.manifests import Credentials
 from registry.errors import Conflict
-from registry.models import Asset, AuditEvent, Copy, Job
-from registry.services.audit.audit import Action
+from registry.models import Action, Asset, AuditEvent, Copy, Job
 from registry.services.lookups import cautions, disclosure, wording
 from registry.services.lookups.answer_shapes import (
     Answer,
     Download,
     Match,
-    Parent,
     PublicMatch,
     Sighting,
     Verdict,
@@ -73,10 +71,6 @@ def downloads_of(copy: Copy) -> list[Download]:
         {"user": user, "username": name, "times": times, "first_at": first, "last_at": last}
         for user, name, times, first, last in by_user.order_by("first_at")
     ]
-
-
-def parents_of(viewer: Viewer, asset: Asset) -> list[Parent]:
-    return Lineage(viewer, [asset]).described(asset)
 
 
 def _summaries(shown: Disclosure, lineage: Lineage, credentials: Credentials) -> dict[Copy, str]:

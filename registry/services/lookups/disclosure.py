@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from registry.models import Asset, AuditEvent, Copy, Job, User
+from registry.models import Action, Asset, AuditEvent, Copy, Job, User
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.visibility import Sight, Viewer, sight
 from watermark_engine import bound
 

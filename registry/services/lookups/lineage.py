@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from uuid import UUID
 
-from registry.models import Asset
-from registry.models.assets import Parent
+from registry.models import Asset, Parent
 from registry.services.lookups import answer_shapes
 from registry.services.visibility import Sight, Viewer, sight
 

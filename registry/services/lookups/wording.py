@@ -5,8 +5,7 @@ from datetime import datetime
 
 from django.utils import dateformat, timezone
 
-from registry.models import Asset, Copy
-from registry.models.assets import Parent
+from registry.models import Asset, Copy, Parent
 from registry.services.lookups.disclosure import Identified, Seen
 from watermark_engine.evidence import WHOLE
 

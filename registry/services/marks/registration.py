@@ -10,11 +10,9 @@ from django.utils import timezone
 
 from registry.credentials.manifests import Credentials
 from registry.errors import Gone
-from registry.models import Asset, Copy, Job, Key
-from registry.models.assets import Parent
+from registry.models import Action, Asset, Copy, Job, Key, Parent
 from registry.services.accounts import keys
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import blobs
 from registry.services.jobs import leases
 from registry.services.library import entries

@@ -10,9 +10,8 @@ from django.utils import timezone
 from registry.credentials import envelope
 from registry.credentials.certificates import describe
 from registry.errors import Damaged, Gone, NotFound
-from registry.models import Job, User
+from registry.models import Action, Job, User
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody.blobs import File
 from registry.services.jobs import jobs
 from registry.services.library import assets, downloads

@@ -5,9 +5,8 @@ from typing import Any
 
 from registry.errors import Conflict, Declined, NotFound
 from registry.infra.database import writing
-from registry.models import Profile, Site
+from registry.models import Action, Profile, Site
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from watermark_engine.presets import PROFILE
 
 # Lower numbers are kept for the profiles that ship with NullGuard.

@@ -14,9 +14,8 @@ from registry.errors import SetupError
 from registry.infra import home
 from registry.infra.database import writing
 from registry.infra.storage import files
-from registry.models import Certificate, Site, User
+from registry.models import Action, Certificate, Site, User
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import vault
 from registry.services.visibility import require_admin
 

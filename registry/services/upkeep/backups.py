@@ -27,9 +27,8 @@ from django.utils import timezone
 from registry.errors import SetupError
 from registry.infra.database import OUTAGES, snapshot, writing
 from registry.infra.storage import Bucket, Folder, files
-from registry.models import Blob, Site
+from registry.models import Action, Blob, Site
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import blobs, vault
 from registry.services.site import site
 from registry.services.upkeep import upgrades

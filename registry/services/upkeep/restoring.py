@@ -16,9 +16,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from registry.errors import SetupError
 from registry.infra.database import writing
 from registry.infra.storage import Folder, files
-from registry.models import Job, Site
+from registry.models import Action, Job, Site
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.jobs import leases
 from registry.services.site import site
 from registry.services.upkeep import backups, upgrades

@@ -14,9 +14,8 @@ from django.db.models import Model
 
 from registry.errors import SetupError
 from registry.infra.database import writing
-from registry.models import Blob, Certificate, Key, Site
+from registry.models import Action, Blob, Certificate, Key, Site
 from registry.services.audit import audit
-from registry.services.audit.audit import Action
 from registry.services.custody import vault
 from registry.services.jobs import health
 

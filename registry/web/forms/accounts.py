@@ -7,9 +7,8 @@ from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.utils import timezone
 
-from registry.models import Key, Role, User
+from registry.models import Action, Key, Role, User
 from registry.services.accounts import tokens
-from registry.services.audit.audit import Action
 from registry.web.forms.fields import Filters, cards, menu, text, tick
 from registry.web.tags import password_help
 

@@ -12,9 +12,8 @@ from allauth.mfa.models import Authenticator
 from django.db import connection
 from django.utils import timezone
 
-from registry.models import AuditEvent
+from registry.models import Action, AuditEvent
 from registry.services.audit import audit, audit_search
-from registry.services.audit.audit import Action
 from tests.registry.accounts.signing_in import (
     NEW_PASSWORD,
     change_password,

@@ -14,9 +14,9 @@ from registry.credentials.certificates import (
     sign_detached,
     verify_detached,
 )
-from registry.credentials.errors import CredentialsError
 from registry.credentials.manifests import Trust
 from registry.credentials.reading import read_credentials
+from registry.errors import CredentialsError
 from tests.registry.credentials.support import OURS, TRUST, Authority, listening, sign
 from tests.registry.support import eventually
 
