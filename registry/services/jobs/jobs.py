@@ -3,9 +3,8 @@
 import hashlib
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
 from urllib.parse import unquote
 from uuid import UUID
 
@@ -128,7 +127,7 @@ def search(
     user: User, kind: str = "", status: str = "", batch: UUID | str | None = None
 ) -> QuerySet[Job]:
     """The user's own jobs, newest first."""
-    filters: Mapping[str, Any] = {"kind": kind, "status": status, "batch": batch}
+    filters = {"kind": kind, "status": status, "batch": batch}
     chosen = {name: value for name, value in filters.items() if value}
     return user.jobs.filter(**chosen).order_by("-created_at")
 

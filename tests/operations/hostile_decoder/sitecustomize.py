@@ -25,4 +25,4 @@ if "workers" in sys.orig_argv:
         return wrapped
 
     decoding.decode = hostile(decoding.decode)
-    decoding.decode_suspect = hostile(decoding.decode_suspect)
+    decoding.decode_suspect_for_page = hostile(decoding.decode_suspect_for_page)

@@ -76,7 +76,8 @@ def test_a_users_own_events_and_those_about_them_are_paged_as_one_list(member, a
     while pages[-1]["next"]:
         pages.append(admin.get(pages[-1]["next"]))
 
-    events = AuditEvent.objects.filter(Q(actor=member.user) | Q(target=member.id)).order_by("-id")
+    about_them = Q(target__in=[member.id, str(member.key.id)])
+    events = AuditEvent.objects.filter(Q(actor=member.user) | about_them).order_by("-id")
     assert len(events) > 7
     assert [int(row["id"]) for page in pages for row in page["results"]] == [e.id for e in events]
     assert admin.get(pages[2]["previous"])["results"] == pages[1]["results"]
