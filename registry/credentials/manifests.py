@@ -52,9 +52,6 @@ class Credentials:
         """The copy that the manifest claims to describe. Anyone can write such a claim."""
         return self.summary["binding"] if self.summary else None
 
-    def as_json(self) -> Json:
-        return {"state": self.state, "reasons": list(self.reasons), "manifest": self.summary}
-
 
 def new_binding() -> str:
     """A copy's public name. It is random, since a known serial would help to forge others."""
