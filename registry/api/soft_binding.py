@@ -161,7 +161,7 @@ class ByContent(Resolution):
                 raise UnsupportedType(error.code, error.detail) from None
             raise
         shown = disclosure.disclose(viewer, job)
-        return _matches(viewer, limit, id__in=[one.copy.id for one in shown.known + shown.public])
+        return _matches(viewer, limit, id__in=[one.copy.id for one in shown.identified])
 
 
 def _look_up(viewer: Viewer, suspect: File) -> Job:

@@ -90,9 +90,7 @@ def _answered(viewer: Viewer, job: Job) -> dict[str, Any]:
     if job.status != Job.Status.SUCCEEDED:
         return {"job": job}
     found = answers.answer(viewer, job)
-    altered = any(
-        seen["relation"] == "altered" for seen in (*found["matches"], *found["public_matches"])
-    )
+    altered = answers.shows_alteration(found)
     return {"job": job, "answer": found, "altered": altered, "limits": reports.LIMITS}
 
 

@@ -78,27 +78,25 @@ def add(actor: Viewer, user: User, label: str = "") -> Key:
     return key
 
 
-@writing()
 def retire(admin: User, key: Key) -> Key:
-    require_admin(admin)
-    key.refresh_from_db()
-    if key.status != Key.Status.ACTIVE:
-        raise Conflict("key_inactive", f"This key is already {key.status}.")
-    key.status, key.retired_at = Key.Status.RETIRED, timezone.now()
-    key.save(update_fields=["status", "retired_at"])
-    audit.record(admin, Action.KEY_RETIRED, key.id)
-    return get(admin, key.id)
+    return _end(admin, key, Key.Status.RETIRED, "retired_at", Action.KEY_RETIRED)
+
+
+def revoke(admin: User, key: Key) -> Key:
+    return _end(admin, key, Key.Status.REVOKED, "revoked_at", Action.KEY_REVOKED)
 
 
 @writing()
-def revoke(admin: User, key: Key) -> Key:
+def _end(admin: User, key: Key, status: Key.Status, date_field: str, action: Action) -> Key:
+    """A retired key can still be revoked, but a revoked one stays as it is."""
     require_admin(admin)
     key.refresh_from_db()
-    if key.status == Key.Status.REVOKED:
-        raise Conflict("key_inactive", "This key is already revoked.")
-    key.status, key.revoked_at = Key.Status.REVOKED, timezone.now()
-    key.save(update_fields=["status", "revoked_at"])
-    audit.record(admin, Action.KEY_REVOKED, key.id)
+    if key.status in (status, Key.Status.REVOKED):
+        raise Conflict("key_inactive", f"This key is already {key.status}.")
+    key.status = status
+    setattr(key, date_field, timezone.now())
+    key.save(update_fields=["status", date_field])
+    audit.record(admin, action, key.id)
     return get(admin, key.id)
 
 

@@ -62,6 +62,12 @@ def answer(viewer: Viewer, job: Job) -> Answer:
     }
 
 
+def shows_alteration(found: Answer) -> bool:
+    """Whether the suspect is altered from any copy that it is attributed to."""
+    matches = (*found["matches"], *found["public_matches"])
+    return any(match["relation"] == "altered" for match in matches)
+
+
 def downloads_of(copy: Copy) -> list[Download]:
     events = AuditEvent.objects.filter(target=str(copy.id), action=Action.COPY_DOWNLOADED)
     by_user = events.values_list("actor", "actor__username").annotate(
@@ -79,7 +85,7 @@ def _summaries(shown: Disclosure, lineage: Lineage, credentials: Credentials) ->
     It leads with the copy that the suspect is: the very file, or else the last of a chain of copies
     that were marked again. An altered one comes next, so that no alteration goes unsaid.
     """
-    if not (found := shown.known + shown.public):
+    if not (found := shown.identified):
         return {}
     earlier = {link.copy for link in lineage.ancestry(one.copy.asset for one in shown.known)}
     latest = [one for one in found if one.exact_file] or [
@@ -92,9 +98,9 @@ def _summaries(shown: Disclosure, lineage: Lineage, credentials: Credentials) ->
     public = {one.copy for one in shown.public}
     # An intact manifest of ours says which copy the file is, even one that the viewer may not see.
     is_another = credentials.state == "ours" and credentials.binding != latest[0].copy.binding
-    alone = [] if is_another else latest
+    sole = latest[0] if len(latest) == 1 and not is_another else None
     return {
-        one.copy: wording.match(one, one.copy in public, alone=alone == [one])
+        one.copy: wording.match(one, one.copy in public, alone=one is sole)
         for one in [latest[0], *others]
     }
 

@@ -58,7 +58,7 @@ def about_credentials(viewer: Viewer, named: Copy | None, at_odds: str | None) -
 
 def disagreement(credentials: Credentials, shown: Disclosure, named: Copy | None) -> str | None:
     """How the file's manifest departs from the copies that its watermark proves, if it does."""
-    found = shown.known + shown.public
+    found = shown.identified
     proven = [match.copy.binding for match in found]
     # A file that is still as this registry signed it is what its manifest says. Any other mark in
     # it was there when it was uploaded.

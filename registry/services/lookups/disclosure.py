@@ -42,6 +42,10 @@ class Disclosure:
     moved_marks: list[Copy]
 
     @property
+    def identified(self) -> list[Identified]:
+        return self.known + self.public
+
+    @property
     def subjects(self) -> list[Asset]:
         """The assets that the verdict rests on, of those that the viewer may know."""
         matched = dict.fromkeys(match.copy.asset for match in self.known)

@@ -12,6 +12,7 @@ from uuid import UUID
 import numpy as np
 
 from registry.services.lookups.answer_shapes import Answer, Caution, Sighting
+from registry.services.lookups.answers import shows_alteration
 from registry.services.reports import report_facts, report_figures
 from registry.services.reports.pdf_text import isolated, printable, typeset
 from registry.services.reports.report_facts import Fact
@@ -77,9 +78,7 @@ def draw(
 
 def _verdict(answer: Answer) -> str:
     if answer["verdict"] == "attributed":
-        found: list[Any] = [*answer["matches"], *answer["public_matches"]]
-        altered = any(seen["relation"] == "altered" for seen in found)
-        return "Attributed, but altered" if altered else "Attributed"
+        return "Attributed, but altered" if shows_alteration(answer) else "Attributed"
     if answer["verdict"] == "recognised":
         altered = answer["recognised"][0]["relation"] == "altered"
         return f"Recognised{' but altered' if altered else ''}, not attributed"

@@ -7,6 +7,7 @@ from registry.errors import Conflict, Declined, NotFound
 from registry.infra.database import writing
 from registry.models import Action, Profile, Site
 from registry.services.audit import audit
+from registry.services.site import site
 from watermark_engine.presets import PROFILE
 
 # Lower numbers are kept for the profiles that ship with NullGuard.
@@ -14,7 +15,7 @@ OWN_NUMBERS = range(1000, 2**15)
 
 
 def active() -> int:
-    return Site.objects.values_list("profile", flat=True).get() or PROFILE
+    return site.setting("profile") or PROFILE
 
 
 def get(number: int) -> Profile:
