@@ -4,11 +4,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 Point = tuple[float, float]
+# Clockwise from the registered picture's top left.
+Quadrilateral = tuple[Point, Point, Point, Point]
 # whole: the suspect is the registered picture. part: it shows only some of that picture, or
 # holds it among other things. altered: it differs in places. unchecked: there is no reference.
 Relation = Literal["whole", "part", "altered", "unchecked"]
+# What was done to all of the picture. Recompressing, resizing and cropping are not among these.
+Difference = Literal["mirrored", "rotated", "warped", "negative", "recoloured"]
 # A suspect is the whole picture if each covers this much of the other.
 WHOLE = 0.95
+# A clear change is seen if it is so many pixels wide, at the size at which pictures are compared.
+FINEST_CHANGE = 8
 
 
 @dataclass(frozen=True)
@@ -25,13 +31,21 @@ class Sighting:
 
     asset: str
     relation: Relation
-    # The registered picture's corners, clockwise from its top left. A crop's lie outside 0..1.
-    outline: tuple[Point, Point, Point, Point]
+    # The registered picture's own corners. A crop's lie outside the outline, and often outside 0..1.
+    corners: Quadrilateral
+    # The part of the suspect that shows the picture.
+    outline: Quadrilateral
     # The share of the registered picture that the suspect shows.
     coverage: float
     # The share of the suspect that agrees with the reference; None where there is no reference.
     agreement: float | None
     changed: tuple[Region, ...]
+    differences: tuple[Difference, ...]
+    # Whether the suspect also shows something else, around the picture or through its clear parts.
+    among_other_things: bool
+    # The side of the smallest change that could have been seen, in the registered picture's pixels.
+    # None where there is no reference.
+    finest_change: int | None
 
 
 @dataclass(frozen=True)

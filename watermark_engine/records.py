@@ -1,17 +1,19 @@
 """What a lookup needs from whoever keeps the assets and copies."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 
 @dataclass(frozen=True)
 class Proof:
-    """What one copy's chips are derived from."""
+    """What one copy's chips are derived from, and how they were laid on the picture."""
 
     key: bytes = field(repr=False)
     copy_id: bytes
     profile: int
+    # Packed. Only for a copy that was made with another mask than the one in its asset's record.
+    mask: bytes | None = field(default=None, repr=False)
 
 
 # The proof of every copy of some assets, by asset and then by copy.
@@ -19,12 +21,24 @@ Proofs = Mapping[str, Mapping[str, Proof]]
 
 
 @dataclass(frozen=True)
+class Original:
+    """An upload's own file, which is read only for a suspect that is finer than the reference."""
+
+    # Upright.
+    width: int
+    height: int
+    # Gives None if the file has been lost or deleted since.
+    read: Callable[[], bytes | None] = field(repr=False)
+
+
+@dataclass(frozen=True)
 class AssetRecord:
-    """What is kept of an upload so that its copies can be read. Both parts are secret."""
+    """What is kept of an upload so that its copies can be read. All of it is secret."""
 
     descriptors: bytes = field(repr=False)
-    # An upright JPEG, or None where the owner keeps no reference.
+    # Upright: a JPEG, or a WebP if it has transparency. None where the owner keeps no reference.
     reference: bytes | None = field(repr=False)
+    original: Original | None = None
 
 
 class Records(Protocol):

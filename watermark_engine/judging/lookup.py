@@ -18,9 +18,14 @@ def look_up(
     records: Records,
     proofs_of: Callable[[Collection[str]], Proofs],
     named: Iterable[str] = (),
+    pointed: str | None = None,
 ) -> Finding:
-    """Whose copy is this? `named` holds the assets that the suspect's manifest points to."""
-    traces = gather(suspect, index, records, named)
+    """Whose copy is this?
+
+    `named` holds the assets that the suspect's manifest points to. The `pointed` asset, which the
+    asker suspects, is searched at its full size if nothing quicker finds it.
+    """
+    traces = gather(suspect, index, records, [*named, *filter(None, [pointed])])
     return judge(traces, proofs_of({asset for trace in traces for asset in trace.assets}))
 
 

@@ -85,6 +85,12 @@ class Marker:
     def record(self) -> AssetRecord:
         return descriptors.make_record(self._view, self._fields.mask, self._keep_reference)
 
+    def mask_unlike(self, packed_descriptors: bytes) -> bytes | None:
+        """What these copies' proofs must hold, if their asset's record has another mask."""
+        recorded = descriptors.Descriptors.unpack(packed_descriptors).mask
+        own, known = (descriptors.pack_mask(m).tobytes() for m in (self._fields.mask, recorded))
+        return None if own == known else own
+
     def mark(self, proof: Proof, serial: int | None) -> MarkedCopy:
         """One copy, or a refusal if the picture cannot hold a mark."""
         copy = self._locked_in(proof, serial)

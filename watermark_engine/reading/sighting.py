@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from watermark_engine.evidence import WHOLE, Region, Relation, Sighting
+from watermark_engine.evidence import FINEST_CHANGE, WHOLE, Region, Relation, Sighting
 from watermark_engine.signal.geometry import CORNERS, carry, footprint, overlap
 from watermark_engine.signal.grid import CELLS
 
@@ -56,4 +56,6 @@ def sightings_of(
         regions = changed_regions(changed, placement)
         relation = "altered" if regions else "whole" if min(coverage, filled) >= WHOLE else "part"
         agreement = filled * (1 - float(changed.sum() / max(shown.sum(), 1)))
-    return {a: Sighting(a, relation, outline, coverage, agreement, regions) for a in assets}
+    among, finest = filled < WHOLE, None if changed is None else FINEST_CHANGE
+    seen = relation, outline, outline, coverage, agreement, regions, (), among, finest
+    return {asset: Sighting(asset, *seen) for asset in assets}

@@ -29,6 +29,10 @@ def _as_pairs(numbers: np.ndarray) -> np.ndarray:
     return np.stack([numbers.real, numbers.imag], 1).astype(np.float32)
 
 
+def pack_mask(mask: torch.Tensor) -> np.ndarray:
+    return (mask.sqrt() / MASK_STEP).round().clamp(max=255).byte().cpu().numpy()
+
+
 @dataclass(frozen=True)
 class Descriptors:
     # The reference's height and width.
@@ -46,7 +50,7 @@ class Descriptors:
             "places": _as_pairs(self.features.places),
             "frames": _as_pairs(self.features.frames).astype(np.float16),
             "codes": np.ascontiguousarray(self.features.codes),
-            "mask": (self.mask.sqrt() / MASK_STEP).round().clamp(max=255).byte().cpu().numpy(),
+            "mask": pack_mask(self.mask),
             "digest": np.frombuffer(self.digest, np.uint8),
         }
         return VERSION + save(arrays)
