@@ -10,6 +10,7 @@ from registry.credentials.manifests import new_binding
 from registry.credentials.signing import Signer
 from registry.models import Asset, Copy, Key
 from registry.services.accounts import keys
+from registry.services.custody import blobs
 from registry.services.jobs import leases
 from registry.services.marks import registration
 from registry.services.marks.marking import Options
@@ -85,6 +86,8 @@ def _make_copies(
     attempt: Attempt, asset: Asset, key: Key, options: Options, marker: Marker, signer: Signer
 ) -> list[Copy]:
     job, secret = attempt.job, keys.unwrap(key)
+    mask = marker.mask_unlike(blobs.read(asset.descriptors)) if job.asset else None
+    stored_mask = attempt.store(mask) if mask else None
     copies: list[Copy] = []
     serials: set[int | None] = set()
     for id, recipient in job.request["copies"]:
@@ -95,7 +98,7 @@ def _make_copies(
             registration.new_serial(serials) if PRESETS[options.preset].carries_serial else None
         )
         serials.add(serial)
-        marked = marker.mark(Proof(secret, UUID(id).bytes, attempt.profile), serial)
+        marked = marker.mark(Proof(secret, UUID(id).bytes, attempt.profile, mask), serial)
         rendition, binding = marked.rendition, new_binding()
         signed = signer.sign(rendition.data, rendition.media_type, binding)
         copy = Copy(
@@ -109,6 +112,7 @@ def _make_copies(
             profile=attempt.profile,
             preset=options.preset,
             mode=options.mode,
+            mask=stored_mask,
             serial=serial,
             psnr=rendition.psnr,
             lpips=marked.lpips,

@@ -119,10 +119,10 @@ class Assets(Resource):
         deletion.discard_original(self.user, assets.get(self.user, id))
         return Response(status=204)
 
-    @returns_file("image/jpeg", parameters=[ID])
+    @returns_file("image/*", parameters=[ID])
     @action(detail=True)
     def reference(self, request: Request, id: UUID) -> HttpResponse:
-        """The small unmarked rendition that lookups compare with."""
+        """The small unmarked rendition that lookups compare with: a JPEG, or a WebP with alpha."""
         return responses.inline(downloads.reference(self.user, assets.get(self.user, id)))
 
     @returns_file("image/jpeg", parameters=[ID])

@@ -8,7 +8,6 @@ import click
 
 from registry.cli.bootstrap import explained, open_registry
 from watermark_engine.errors import Refusal
-from watermark_engine.presets import PROFILE
 
 NUMBER = click.IntRange(1, 2**15 - 1)
 
@@ -57,7 +56,7 @@ def calibrate(number: int, pictures: Path, most: int, device: str) -> None:
     from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
 
     with explained():
-        own = None if number == PROFILE else profiles.get(number)
+        own = profiles.own(number)
         paths = sorted(path for path in pictures.rglob("[!.]*") if path.is_file())
         views = []
         # Spread evenly, so that one shoot does not stand for a whole archive.
@@ -102,6 +101,7 @@ def list_() -> None:
     copies = dict(Copy.objects.values_list("profile").annotate(Count("id")))
     words = {True: "passed calibration", False: "failed calibration", None: "not calibrated"}
     own = Profile.objects.order_by("number").values_list("number", "passed")
-    for number, state in [(PROFILE, "shipped"), *((n, words[passed]) for n, passed in own)]:
+    states = dict.fromkeys(profiles.SHIPPED, "shipped") | {n: words[passed] for n, passed in own}
+    for number, state in states.items():
         active = "  active" if number == profiles.active() else ""
         click.echo(f"{number:5}  {state:18}  copies: {copies.get(number, 0)}{active}")

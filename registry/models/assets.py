@@ -75,6 +75,8 @@ class Copy(Record):
     profile = models.PositiveSmallIntegerField()
     preset = models.CharField(max_length=16)
     mode = models.CharField(max_length=16)
+    # Only where it was made with another mask than its asset's. One job's copies share the file.
+    mask = models.ForeignKey(Blob, models.SET_NULL, null=True, related_name="+")
     serial = models.PositiveBigIntegerField(null=True, unique=True)
     psnr = models.FloatField()
     lpips = models.FloatField()

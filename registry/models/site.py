@@ -32,8 +32,8 @@ class Site(models.Model):
     # Where a web server last said that it was running, for commands that print links.
     address = models.TextField(blank=True)
     public_lookups = models.BooleanField(default=False)
-    # What new copies are made with, if not the shipped profile.
-    profile = models.ForeignKey(Profile, models.PROTECT, null=True, related_name="+")
+    # What new copies are made with, if not the newest profile that is shipped.
+    profile = models.PositiveSmallIntegerField(null=True)
     # The latest of the assets' revisions.
     revision = models.PositiveBigIntegerField(default=0)
     # How many audit events there are, and the link that the next one continues from.

@@ -45,6 +45,16 @@ def is_stored(blob):
     return blob.path in dict(files().sizes())
 
 
+@contextmanager
+def unreadable(blob):
+    intact = files().read(blob.path)
+    files().write(blob.path, intact[:-1])
+    try:
+        yield
+    finally:
+        files().write(blob.path, intact)
+
+
 def nullguard(*arguments, cwd=None, **environment):
     if "NULLGUARD_DATA_DIR" in environment:
         environment = OWN_STATE | environment

@@ -10,6 +10,7 @@ from pypdf import PdfReader
 from registry.credentials import envelope
 from tests.released.installation import Installation
 from tests.released.visitors import PASSWORD, Visitor, one_time_code, sha256, stripped
+from watermark_engine.presets import PROFILE
 
 
 @pytest.fixture(scope="module", params=["upgraded", "restored"])
@@ -171,6 +172,7 @@ def test_more_copies_of_an_old_asset_follow_its_first(registry):
 
     (copy,) = job["result"]["copies"]
     assert (copy["preset"], copy["manifest"]["credit"]) == (first["preset"], "Harbour Desk")
+    assert copy["profile"] == PROFILE
     # Alice's key was rotated after the first copies were made.
     assert copy["key"] == registry.record["copies"]["later"]["key"] != first["key"]
     answer = alice.run("lookups/", "found", stripped(alice.file(copy["download_url"])))["result"]

@@ -16,6 +16,7 @@ from django.db.models import JSONField
 
 from registry.models import Allowance, AuditEvent, Site
 from registry.services.upkeep import upgrades
+from watermark_engine.presets import PROFILE
 
 
 def refusal(done):
@@ -74,6 +75,19 @@ def test_an_upgrade_waits_for_the_right_key_and_for_the_old_processes_to_stop(ou
     # 0.1.0 runs only if this file is the registry's id and no more.
     id, warning = (outdated.data / "files" / "registry.txt").read_text().splitlines()
     assert (id, "0.1.0" in warning) == (contents(outdated.release / "backup")["registry"], True)
+
+
+def test_an_operators_own_profile_stays_active(outdated):
+    outdated.sql(
+        "INSERT INTO registry_profile (number, created_at, packed, card, figures, passed)"
+        " VALUES (1000, '2026-01-01 00:00:00', '', '{}', '{}', TRUE)",
+        "UPDATE registry_site SET profile_id = 1000",
+    )
+
+    outdated.output("admin-token", "operator")
+
+    *shipped, own = outdated.output("profile", "list").splitlines()
+    assert (len(shipped), own.split()[0], own.split()[-1]) == (PROFILE, "1000", "active")
 
 
 def test_a_child_that_is_restarted_with_new_code_does_not_use_the_old_tables(outdated):

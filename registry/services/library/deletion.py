@@ -42,8 +42,8 @@ def delete(actor: User, asset: Asset) -> None:
     """
     require_control(actor, asset)
     files = [asset.original_id, asset.reference_id, asset.descriptors_id, asset.thumbnail_id]
-    for file, manifest in asset.copies.values_list("file", "manifest_store"):
-        files += [file, manifest]
+    for of_a_copy in asset.copies.values_list("file", "manifest_store", "mask"):
+        files += of_a_copy
     blobs.discard([*files, *_comparison_pictures(asset)])
     IndexEntry.objects.filter(asset=asset).delete()
     asset.copies.update(recipient="", recipient_folded="", sha256="", manifest_summary={}, notes=[])

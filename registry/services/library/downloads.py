@@ -17,7 +17,7 @@ from registry.services.audit import audit
 from registry.services.custody import blobs
 from registry.services.custody.blobs import File
 from registry.services.visibility import Sight, Viewer, require
-from watermark_engine.imaging.formats import FORMATS
+from watermark_engine.imaging.formats import FORMATS, identify
 
 EXPIRED = "This download has expired: its owner chose to keep nothing of the picture."
 NO_REFERENCE = "No reference is kept for this asset."
@@ -60,7 +60,9 @@ def original(actor: User, asset: Asset) -> File:
 
 def reference(viewer: User, asset: Asset) -> File:
     require(viewer, asset, Sight.FULL)
-    return File("reference.jpg", blobs.read(asset.reference, NO_REFERENCE), "image/jpeg")
+    data = blobs.read(asset.reference, NO_REFERENCE)
+    kind = FORMATS[identify(data)]
+    return File(f"reference.{kind.extension}", data, kind.media_type)
 
 
 def thumbnail(viewer: User, asset: Asset) -> File:

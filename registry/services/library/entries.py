@@ -15,7 +15,8 @@ from registry.infra.database import writing
 from registry.models import Asset, Blob, IndexEntry
 from registry.services.custody import vault
 
-ROWS_AT_ONCE = 1000
+# A large picture's entry is about 100 KB.
+ROWS_AT_ONCE = 200
 
 
 def add(asset: Asset, entry: bytes) -> None:

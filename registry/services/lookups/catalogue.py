@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
+from uuid import UUID
 
 from registry.errors import Damaged, Gone
-from registry.models import Asset, Copy, Key
+from registry.models import Asset, Blob, Copy, Key
 from registry.services.accounts import keys
 from registry.services.custody import blobs
 from registry.services.site import site
-from watermark_engine.records import AssetRecord, Proof, Proofs
+from watermark_engine.records import AssetRecord, Original, Proof, Proofs
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,7 @@ class AssetRecords:
                 found[str(asset.id)] = AssetRecord(
                     blobs.read(asset.descriptors),
                     blobs.read(asset.reference) if asset.keep_reference else None,
+                    _original_of(asset),
                 )
         return found
 
@@ -40,13 +43,33 @@ class AssetRecords:
 def proofs(assets: Collection[str]) -> Proofs:
     """This unwraps keys, so it is no part of `AssetRecords`, which the search is given."""
     copies = Copy.objects.filter(asset__id__in=assets, asset__deleted_at=None)
-    rows = list(copies.values_list("id", "asset", "key", "profile"))
-    used = Key.objects.filter(id__in={key for _, _, key, _ in rows})
+    rows = list(copies.values_list("id", "asset", "key", "profile", "mask"))
+    used = Key.objects.filter(id__in={key for _, _, key, *_ in rows})
     secrets = {key.id: keys.unwrap(key) for key in used}
+    masks = {mask: _if_intact(mask) for mask in {mask for *_, mask in rows if mask}}
     found: dict[str, dict[str, Proof]] = {asset: {} for asset in assets}
-    for id, asset, key, profile in rows:
-        found[str(asset)][str(id)] = Proof(secrets[key], id.bytes, profile)
+    for id, asset, key, profile, mask in rows:
+        found[str(asset)][str(id)] = Proof(secrets[key], id.bytes, profile, masks.get(mask))
     return found
+
+
+def _original_of(asset: Asset) -> Original | None:
+    if asset.original_id is None:
+        return None
+    # It holds only the file's id, since the file's row has its wrapped key.
+    return Original(asset.width, asset.height, partial(_if_intact, asset.original_id))
+
+
+def _if_intact(blob: UUID) -> bytes | None:
+    """For a file that only sharpens a reading, so that a lookup can go on without it."""
+    try:
+        return blobs.read(Blob.objects.filter(id=blob).first())
+    except Gone:
+        return None
+    except Damaged as error:
+        site.check_storage()
+        log.error("A lookup goes on without a file. %s", error)
+        return None
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def _add_copies(job: Job, asset: Asset, copies: Sequence[Copy]) -> None:
     # The key may have been retired or revoked while the job ran.
     keys.require_active(Key.objects.get(id=copies[0].key_id))
     Copy.objects.bulk_create(copies)
-    blobs.keep(copy.manifest_store_id for copy in copies)
+    blobs.keep({file for copy in copies for file in (copy.manifest_store_id, copy.mask_id)})
     until = None if asset.keep_reference else timezone.now() + settings.UNKEPT_DOWNLOAD_LIFETIME
     blobs.keep((copy.file_id for copy in copies), until)
     details = {

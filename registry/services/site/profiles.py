@@ -1,4 +1,5 @@
-"""An operator's own profiles. They are kept in the database, so workers and backups have them."""
+"""Which profile marks new copies, and an operator's own. Those are kept in the database, so
+workers and backups have them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +11,7 @@ from registry.services.audit import audit
 from registry.services.site import site
 from watermark_engine.presets import PROFILE
 
+SHIPPED = range(1, PROFILE + 1)
 # Lower numbers are kept for the profiles that ship with NullGuard.
 OWN_NUMBERS = range(1000, 2**15)
 
@@ -18,7 +20,10 @@ def active() -> int:
     return site.setting("profile") or PROFILE
 
 
-def get(number: int) -> Profile:
+def own(number: int) -> Profile | None:
+    """None for a shipped one."""
+    if number in SHIPPED:
+        return None
     if profile := Profile.objects.filter(number=number).first():
         return profile
     raise NotFound(f"profile of your own as {number}")
@@ -53,12 +58,13 @@ def record_calibration(profile: Profile, passed: bool, figures: Mapping[str, flo
 @writing()
 def activate(number: int) -> None:
     """Make new copies with it. Copies made with any other are still read."""
-    profile = None if number == PROFILE else get(number)
+    profile = own(number)
     if profile and not profile.passed:
         raise Conflict(
             "not_calibrated",
             f"Profile {number} has not passed calibration."
             f" Run `nullguard profile calibrate {number} FOLDER` on your own pictures.",
         )
-    Site.objects.update(profile=profile)
+    # Choosing the newest is no choice to stay on it once a release brings another.
+    Site.objects.update(profile=None if number == PROFILE else number)
     audit.record(None, Action.PROFILE_ACTIVATED, str(number))

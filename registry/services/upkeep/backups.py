@@ -36,6 +36,8 @@ from registry.services.upkeep import upgrades
 FORMAT = "nullguard-backup-1"
 CONTENTS_FILE = "backup.json"
 ROWS_AT_ONCE = 1000
+# A part is in memory several times over, and an index entry can be 100 KB.
+ENTRIES_AT_ONCE = 100
 # How long erasure stays held off after a backup that was killed.
 HOLD = timedelta(minutes=5)
 RENEW_HOLD_S = 20
@@ -145,10 +147,11 @@ def _write_rows(folder: Folder, stored: Apps) -> Contents:
 
 def _pages(model: type[Model]) -> Iterator[list[Model]]:
     ordered = model._default_manager.order_by("pk")
-    rows = list(ordered[:ROWS_AT_ONCE])
+    most = ENTRIES_AT_ONCE if model.__name__ == "IndexEntry" else ROWS_AT_ONCE
+    rows = list(ordered[:most])
     while rows:
         yield rows
-        rows = list(ordered.filter(pk__gt=rows[-1].pk)[:ROWS_AT_ONCE])
+        rows = list(ordered.filter(pk__gt=rows[-1].pk)[:most])
 
 
 def _row(stored: Apps, written: dict[str, Any]) -> Model:

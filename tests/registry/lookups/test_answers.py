@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from registry.infra.storage import files
 from registry.models import Asset, AuditEvent, Job
 from tests.browser.support import client_for
-from tests.registry.support import encode, finish, opened, result_of, stripped
+from tests.registry.support import encode, finish, opened, result_of, stripped, unreadable
 from watermark_engine.bound import least_z
 
 
@@ -69,17 +68,10 @@ def test_a_damaged_reference_is_reported_and_stops_no_other_lookup(
 ):
     owner = new_person()
     (copy,) = owner.mark(new_picture())["copies"]
-    suspect, path = (
-        stripped(owner.download(copy)),
-        Asset.objects.get(id=copy["asset"]).reference.path,
-    )
-    intact = files().read(path)
+    suspect = stripped(owner.download(copy))
 
-    files().write(path, intact[:-1])
-    try:
+    with unreadable(Asset.objects.get(id=copy["asset"]).reference):
         told, untold = investigator.lookup(suspect), member.lookup(suspect)
-    finally:
-        files().write(path, intact)
 
     assert (told["matches"], codes(told), codes(untold)) == ([], ["unchecked_asset"], [])
     assert investigator.lookup(suspect)["verdict"] == "attributed"

@@ -1,28 +1,16 @@
 """A starting worker loads its index from stored entries, and remakes those that it cannot use."""
 
-from contextlib import contextmanager
-
 import pytest
 
-from registry.infra.storage import files
 from registry.models import Asset, IndexEntry
 from registry.services.library import entries
+from tests.registry.support import unreadable
 from workers.search import IndexCache
 
 
 @pytest.fixture
 def asset(member, new_picture):
     return Asset.objects.get(id=member.mark(new_picture())["asset"])
-
-
-@contextmanager
-def unreadable(blob):
-    intact = files().read(blob.path)
-    files().write(blob.path, intact[:-1])
-    try:
-        yield
-    finally:
-        files().write(blob.path, intact)
 
 
 def is_indexed(asset, cache=None):

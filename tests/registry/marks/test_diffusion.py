@@ -1,5 +1,6 @@
 """The diffusion mode, as a user and a worker meet it."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -7,14 +8,14 @@ import torch
 from django.utils import timezone
 
 from registry.infra.queue import GPU_QUEUE
-from registry.models import Job, Worker
+from registry.models import Asset, Job, Worker
 from registry.services.custody import blobs
 from registry.services.custody.blobs import File
 from registry.services.jobs import jobs
-from registry.services.lookups import lookups
+from registry.services.lookups import catalogue, lookups
 from registry.services.marks import marking, modes
 from tests.registry.in_process import run_here
-from tests.registry.support import eventually, finish, result_of, stripped
+from tests.registry.support import eventually, finish, is_stored, result_of, stripped, unreadable
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import PRESETS
 from workers import diffusion
@@ -73,7 +74,8 @@ class PlainSurvey:
         self.view = view
 
     def fields(self, profile, keep_reference):
-        return Fields.fast(self.view, profile, keep_reference)
+        fields = Fields.fast(self.view, profile, keep_reference)
+        return replace(fields, mask=fields.mask.flip(-1))
 
     def redrawn(self, view):
         return view
@@ -123,6 +125,33 @@ def test_a_job_that_runs_out_of_memory_is_tried_again_and_at_last_on_the_cpu(
 
     assert (job.status, job.attempt, job.copies.count()) == ("succeeded", 1, 1)
     assert asked == ["cpu:0"] * shortages + [last_device]
+
+
+def test_later_copies_in_the_other_mode_share_a_mask_that_goes_with_their_asset(
+    waiting, member, new_picture, monkeypatch
+):
+    monkeypatch.setattr(diffusion, "_backbone", lambda device: Networks())
+    asset = Asset.objects.get(id=member.mark(new_picture())["asset"])
+
+    def later(mode):
+        job = marking.mark_again(member.user, asset, {"mode": mode}, recipients=["A", "B"])
+        return list(run_here(job).copies.all())
+
+    def masks(copies):
+        proofs = catalogue.proofs([str(asset.id)])[str(asset.id)]
+        return [proofs[str(copy.id)].mask for copy in copies]
+
+    alike, unlike = later("fast"), later("diffusion")
+
+    (mask,) = {copy.mask for copy in unlike}
+    assert (mask.pending, mask.expires_at) == (False, None)
+    assert (masks(alike), masks(unlike)) == ([None] * 2, [blobs.read(mask)] * 2)
+    answer = member.lookup(stripped(blobs.read(unlike[0].file)))
+    assert [match["copy"] for match in answer["matches"]] == [str(unlike[0].id)]
+    with unreadable(mask):
+        assert masks(unlike) == [None] * 2
+    member.api.delete(f"assets/{asset.id}/").raise_for_status()
+    assert not is_stored(mask)
 
 
 @needs_cuda

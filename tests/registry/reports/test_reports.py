@@ -16,6 +16,7 @@ from registry.cli import main
 from registry.credentials import envelope
 from registry.services import text
 from tests.registry.support import nullguard, stripped
+from watermark_engine.presets import PROFILE
 
 RECIPIENT = "=1+1 <b>\"Acme\" & 'Sons'</b> <img src=x>"
 CREDIT = "<i>Łódź</i> 写真 Фото \u05d0"
@@ -52,7 +53,7 @@ def test_a_report_is_checked_with_no_registry(case, signed, anonymous, tmp_path)
 
     report = json.loads(run.stdout)["report"]
     (match,) = report["answer"]["matches"]
-    assert (match["copy"], match["profile"], match["recipient"]) == (copy["id"], 1, RECIPIENT)
+    assert (match["copy"], match["profile"], match["recipient"]) == (copy["id"], PROFILE, RECIPIENT)
     assert 10 ** match["log10_false_match"] <= report["false_match_bound"] == 1e-6
     assert report["tests"] >= 1 and report["limits"]
     assert not (tmp_path / "none").exists()

@@ -64,6 +64,29 @@ def test_a_calibrated_profile_marks_new_copies_and_all_are_still_read(
             assert [match["copy"] for match in answer["matches"]] == [copy["id"]]
 
 
+@pytest.mark.parametrize("number", range(1, PROFILE + 1))
+def test_every_shipped_profile_can_mark_new_copies(member, new_picture, basis, number):
+    assert run("activate", number).exit_code == 0
+
+    (copy,) = member.mark(new_picture())["copies"]
+
+    assert copy["profile"] == number
+    (active,) = (line for line in run("list").stdout.splitlines() if line.endswith("active"))
+    assert active.split()[:2] == [str(number), "shipped"]
+    assert run("activate", PROFILE + 1).exit_code == 1
+
+
+def test_a_later_releases_profile_takes_over_unless_an_earlier_one_is_chosen(basis, monkeypatch):
+    run("activate", PROFILE)
+    with monkeypatch.context() as later_release:
+        later_release.setattr(profiles, "PROFILE", PROFILE + 1)
+        later_release.setattr(profiles, "SHIPPED", range(1, PROFILE + 2))
+
+        assert profiles.active() == PROFILE + 1
+        run("activate", PROFILE)
+        assert profiles.active() == PROFILE
+
+
 def test_a_profile_that_fails_calibration_cannot_be_activated(basis, pictures, tmp_path):
     run("add", basis(1001))
     (tmp_path / "few").mkdir()
