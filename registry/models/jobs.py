@@ -60,7 +60,7 @@ class Job(Record):
     steps = models.PositiveIntegerField(default=1)
 
     # All that the worker found, before it is cut down to what a viewer may see.
-    finding = VersionedJSONField(version=2)
+    finding = VersionedJSONField(version=3)
     # The assets that a lookup's answer was about, for its user. Its suspect is erased with them.
     subjects = models.ManyToManyField(Asset, related_name="lookups")
     # Blob ids of the pictures made for pages, by name.

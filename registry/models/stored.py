@@ -12,6 +12,7 @@ from django.db import models
 from django.db.models.expressions import Col
 
 from registry.models.base import ForeignTextEncoder
+from watermark_engine.evidence import WHOLE
 
 Json = dict[str, Any]
 
@@ -34,8 +35,24 @@ def _finding_2(finding: Json) -> Json:
     return {**finding, "credentials": credentials, "near_misses": [], "tests_by_asset": {}}
 
 
+def _finding_3(finding: Json) -> Json:
+    def sighting(seen: Json) -> Json:
+        """None stands for what was not checked. An outline was then the picture's own corners."""
+        shows_all = seen["relation"] == "part" and seen["coverage"] >= WHOLE
+        among = False if seen["relation"] == "whole" else shows_all or None
+        unchecked = {"differences": None, "finest_change": None}
+        return {**seen, **unchecked, "corners": seen["outline"], "among_other_things": among}
+
+    scored = {
+        name: [{**one, "sighting": sighting(one["sighting"])} for one in finding[name]]
+        for name in ("matches", "near_misses")
+    }
+    recognised = [sighting(seen) for seen in finding["recognised"]]
+    return {**finding, **scored, "recognised": recognised, "exact_copy": None}
+
+
 # By the field's name, and then by the version that the step leads to.
-UPGRADES: dict[str, dict[int, Callable[[Json], Json]]] = {"finding": {2: _finding_2}}
+UPGRADES: dict[str, dict[int, Callable[[Json], Json]]] = {"finding": {2: _finding_2, 3: _finding_3}}
 
 
 class VersionedJSONField(models.JSONField):

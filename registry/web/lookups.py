@@ -15,7 +15,7 @@ from registry.http.paging import page_of
 from registry.models import Job
 from registry.services.custody.blobs import File
 from registry.services.jobs import jobs
-from registry.services.lookups import answers, lookups
+from registry.services.lookups import answers, lookups, wording
 from registry.services.lookups.answer_shapes import Sighting
 from registry.services.lookups.outlines import changed_on_registered, shared_region
 from registry.services.reports import reports
@@ -95,10 +95,11 @@ def _answered(viewer: Viewer, job: Job) -> dict[str, Any]:
 
 
 def _drawn(seen: Sighting) -> dict[str, Any]:
-    on_suspect, on_registered = shared_region(seen["outline"])
+    on_suspect, on_registered = shared_region(seen["corners"], seen["outline"])
     return {
         **seen,
         "on_suspect": on_suspect,
         "on_registered": on_registered,
-        "changed_on_registered": changed_on_registered(seen["outline"], seen["changed"]),
+        "changed_on_registered": changed_on_registered(seen["corners"], seen["changed"]),
+        "comparison": list(wording.comparison(seen)),
     }

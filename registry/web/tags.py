@@ -22,7 +22,8 @@ from watermark_engine.imaging.formats import FORMATS
 
 register = template.Library()
 register.filter("day", wording.day)
-register.filter("corners", outlines.corners)
+register.filter("polygon", outlines.polygon_of)
+register.filter("share", wording.share)
 
 # The page of an audit event's target, by the first word of its action.
 TARGET_PAGES = {
@@ -89,11 +90,6 @@ def short(id: object) -> str:
 @register.filter
 def with_article(role: str) -> str:
     return f"{'an' if role[0] in 'aeiou' else 'a'} {role}"
-
-
-@register.filter
-def percent(share: float) -> str:
-    return f"{share:.0%}"
 
 
 @register.filter

@@ -107,6 +107,7 @@ def test_the_name_that_a_deletion_left_behind_is_erased(registry):
 
 
 def test_every_answer_and_report_says_what_it_said(registry):
+    copies = {copy["id"]: copy["sha256"] for copy in registry.record["copies"].values()}
     for label, lookup in registry.record["lookups"].items():
         api, path = registry.api(lookup["user"]), f"lookups/{lookup['id']}/"
 
@@ -118,6 +119,9 @@ def test_every_answer_and_report_says_what_it_said(registry):
         assert gist(answer) == gist(report["answer"]) == gist(lookup["answer"]), label
         for match in answer["matches"]:
             assert match["copy"] in printed, label
+            digest = copies.get(match["copy"])
+            assert match["exact_file"] == (digest == lookup["sha256"]), label
+            assert match["exact_file"] or match["differences"] is None, label
         assert lookup["sha256"] in printed or label == "deleted", label
         if label in ("expired", "deleted"):
             assert api.get(f"{path}suspect/").status_code == 410, label

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal, TypedDict
 from uuid import UUID
 
-from watermark_engine.evidence import Relation
+from watermark_engine.evidence import Difference, Relation
 
 Verdict = Literal["attributed", "recognised", "no_match"]
 # A manifest's summary, as `registry.credentials` writes it.
@@ -47,10 +47,15 @@ class Sighting(TypedDict):
     deleted_at: datetime | None
     has_reference: bool
     relation: Relation
+    corners: list[list[float]]
     outline: list[list[float]]
     coverage: float
     agreement: float | None
     changed: list[Region]
+    # These three are None where they were not checked, as by the first release.
+    differences: list[Difference] | None
+    among_other_things: bool | None
+    finest_change: int | None
     parents: list[Parent]
 
 
@@ -76,6 +81,7 @@ class PublicMatch(TypedDict):
     summary: str
     # Without it, a forgery drawn on a marked picture would pass for the registered one.
     relation: Relation
+    differences: list[Difference] | None
     manifest: Manifest
 
 

@@ -29,7 +29,7 @@ def answer(viewer: Viewer, job: Job) -> Answer:
     credentials = Credentials(**job.finding["credentials"])
     summaries = _summaries(shown, lineage, credentials)
     recognised = [
-        _sighting(asset, seen, wording.recognised(asset, seen), lineage)
+        _sighting(asset, seen, str(wording.recognised(asset, seen)), lineage)
         for asset, seen in shown.recognised
     ]
 
@@ -46,8 +46,8 @@ def answer(viewer: Viewer, job: Job) -> Answer:
     return {
         "verdict": verdict,
         "summary": summary,
-        "matches": [_match(one, summaries[one.copy], lineage) for one in shown.known],
-        "public_matches": [_public_match(one, summaries[one.copy]) for one in shown.public],
+        "matches": [_match(one, str(summaries[one.copy]), lineage) for one in shown.known],
+        "public_matches": [_public_match(one, str(summaries[one.copy])) for one in shown.public],
         "recognised": recognised,
         "warnings": [
             *cautions.about_marks(viewer, job, shown, lineage),
@@ -79,7 +79,9 @@ def downloads_of(copy: Copy) -> list[Download]:
     ]
 
 
-def _summaries(shown: Disclosure, lineage: Lineage, credentials: Credentials) -> dict[Copy, str]:
+def _summaries(
+    shown: Disclosure, lineage: Lineage, credentials: Credentials
+) -> dict[Copy, wording.Statement]:
     """Each match's sentence, in the order in which the headline takes them.
 
     It leads with the copy that the suspect is: the very file, or else the last of a chain of copies
@@ -93,7 +95,7 @@ def _summaries(shown: Disclosure, lineage: Lineage, credentials: Credentials) ->
     ]
     others = sorted(
         (one for one in found if one is not latest[0]),
-        key=lambda one: one.seen["relation"] != "altered",
+        key=lambda one: (one.seen["relation"] != "altered", not one.seen["differences"]),
     )
     public = {one.copy for one in shown.public}
     # An intact manifest of ours says which copy the file is, even one that the viewer may not see.
@@ -123,10 +125,14 @@ def _sighting(asset: Asset, seen: Seen, summary: str, lineage: Lineage) -> Sight
         "deleted_at": asset.deleted_at,
         "has_reference": asset.keep_reference and asset.deleted_at is None,
         "relation": seen["relation"],
+        "corners": seen["corners"],
         "outline": seen["outline"],
         "coverage": seen["coverage"],
         "agreement": seen["agreement"],
         "changed": seen["changed"],
+        "differences": seen["differences"],
+        "among_other_things": seen["among_other_things"],
+        "finest_change": seen["finest_change"],
         "parents": lineage.described(asset),
     }
 
@@ -157,5 +163,6 @@ def _public_match(found: Identified, summary: str) -> PublicMatch:
     return {
         "summary": summary,
         "relation": found.seen["relation"],
+        "differences": found.seen["differences"],
         "manifest": found.copy.manifest_summary,
     }

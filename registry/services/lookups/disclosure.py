@@ -11,6 +11,7 @@ from typing import Any
 
 from registry.models import Action, Asset, AuditEvent, Copy, Job, User
 from registry.services.audit import audit
+from registry.services.lookups.outlines import CORNERS
 from registry.services.visibility import Sight, Viewer, sight
 from watermark_engine import bound
 
@@ -18,7 +19,18 @@ from watermark_engine import bound
 Seen = Mapping[str, Any]
 # More tests than a lookup has time for. A bound worked out for these tells nothing of their number.
 AMPLE_TESTS = 10**9
-DELIVERED_FILE = {"relation": "whole", "coverage": 1.0, "agreement": 1.0, "changed": []}
+# What equal bytes show, which no comparison of pixels can overrule.
+DELIVERED_FILE = {
+    "relation": "whole",
+    "corners": list(map(list, CORNERS)),
+    "outline": list(map(list, CORNERS)),
+    "coverage": 1.0,
+    "agreement": 1.0,
+    "changed": [],
+    "differences": [],
+    "among_other_things": False,
+    "finest_change": None,
+}
 
 
 @dataclass(frozen=True)
@@ -115,7 +127,7 @@ def _identified(viewer: Viewer, job: Job) -> list[Identified]:
                 continue
             ample = bound.log10_false_match(z, max(AMPLE_TESTS, finding["tests"]))
             false_match = min(bound.LOG10_FALSE_MATCH, ample)
-        exact_file = bool(job.sha256) and job.sha256 == copy.sha256
+        exact_file = str(copy.id) == finding["exact_copy"]
         seen = score["sighting"] | (DELIVERED_FILE if exact_file else {})
         identified.append(Identified(copy, seen, z, false_match, exact_file))
     return identified

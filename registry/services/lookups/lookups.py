@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from registry.credentials.manifests import Credentials
 from registry.errors import Forbidden, TooLarge
-from registry.models import Blob, Job, User
+from registry.models import Blob, Copy, Job, User
 from registry.services import text
 from registry.services.custody import blobs
 from registry.services.custody.blobs import File
@@ -63,6 +63,10 @@ def record(
     preview: Blob | None,
 ) -> None:
     found = asdict(finding) | {"credentials": asdict(credentials), "unchecked": sorted(unchecked)}
+    # Noted now, since deleting the asset erases both digests.
+    proven = [match.copy for match in (*finding.matches, *finding.near_misses)]
+    exact = Copy.objects.filter(id__in=proven, sha256=job.sha256).values_list("id", flat=True)
+    found["exact_copy"] = next(map(str, exact), None)
     # As a later reading will get it, with lists in place of tuples.
     job.finding = json.loads(json.dumps(found))
     pictures = {"suspect": str(preview.id)} if preview else {}

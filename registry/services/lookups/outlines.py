@@ -7,31 +7,32 @@ import numpy as np
 from registry.services.lookups.answer_shapes import Region
 
 Polygon = list[tuple[float, float]]
-# The registered picture's corners on the suspect, clockwise from its own top left.
-Outline = Sequence[Sequence[float]]
+# On the suspect, clockwise from the registered picture's top left.
+Quadrilateral = Sequence[Sequence[float]]
 CORNERS = ((0, 0), (1, 0), (1, 1), (0, 1))
 # A point is inside a picture if a·x + b·y + c ≥ 0 for each of these (a, b, c).
 _EDGES = np.array([(1, 0, 0), (-1, 0, 1), (0, 1, 0), (0, -1, 1)])
 
 
-def shared_region(outline: Outline) -> tuple[Polygon, Polygon]:
+def shared_region(corners: Quadrilateral, outline: Quadrilateral) -> tuple[Polygon, Polygon]:
     """The part that both pictures show: on the suspect, then on the registered picture.
 
-    A crop's outline lies wholly outside the suspect, so drawing it as it is would show nothing.
+    `corners` are the registered picture's own. An outline may reach beyond either picture.
     """
-    on_suspect = _clipped([(x, y) for x, y in outline], _EDGES)
-    return on_suspect, _mapped(on_suspect, _onto_corners(outline))
+    homography = _onto_corners(corners)
+    on_suspect = _clipped([(x, y) for x, y in outline], np.vstack([_EDGES, _EDGES @ homography]))
+    return on_suspect, _mapped(on_suspect, homography)
 
 
-def changed_on_registered(outline: Outline, changed: Iterable[Region]) -> list[Polygon]:
+def changed_on_registered(corners: Quadrilateral, changed: Iterable[Region]) -> list[Polygon]:
     """Where the suspect's changed areas lie on the registered picture, less what is outside it."""
-    homography = _onto_corners(outline)
+    homography = _onto_corners(corners)
     # Clipping comes first, since a point beyond a slanted picture's horizon maps to the wrong side.
-    inside = (_clipped(corners(area), _EDGES @ homography) for area in changed)
+    inside = (_clipped(polygon_of(area), _EDGES @ homography) for area in changed)
     return [_mapped(polygon, homography) for polygon in inside if len(polygon) > 2]
 
 
-def corners(area: Region) -> Polygon:
+def polygon_of(area: Region) -> Polygon:
     left, top, right, bottom = area["left"], area["top"], area["right"], area["bottom"]
     return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
@@ -56,11 +57,11 @@ def _mapped(polygon: Polygon, homography: np.ndarray) -> Polygon:
     return [(u / w, v / w) for u, v, w in (homography @ (x, y, 1) for x, y in polygon)]
 
 
-def _onto_corners(outline: Outline) -> np.ndarray:
+def _onto_corners(corners: Quadrilateral) -> np.ndarray:
     """The homography from the suspect to the registered picture, with w positive inside it."""
     equations: list[tuple[float, ...]] = []
-    for (x, y), (u, v) in zip(outline, CORNERS, strict=True):
+    for (x, y), (u, v) in zip(corners, CORNERS, strict=True):
         equations.append((x, y, 1, 0, 0, 0, -u * x, -u * y, -u))
         equations.append((0, 0, 0, x, y, 1, -v * x, -v * y, -v))
     homography = np.linalg.svd(np.array(equations, float)).Vh[-1].reshape(3, 3)
-    return homography * np.sign(homography[2] @ (*outline[0], 1))
+    return homography * np.sign(homography[2] @ (*corners[0], 1))

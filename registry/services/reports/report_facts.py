@@ -8,6 +8,7 @@ from typing import Any
 from django.utils import dateformat, timezone
 
 from registry.credentials.ai_use import COMPOSITE
+from registry.services.lookups import wording
 from registry.services.lookups.answer_shapes import Manifest, Match, Sighting
 from registry.services.reports.report_figures import in_words
 
@@ -47,11 +48,8 @@ def of_sighting(seen: Sighting) -> Iterator[Fact]:
     yield "Owner", seen["username"], f"Registered {moment(seen['registered_at'])}"
     deleted = f"Deleted {moment(seen['deleted_at'])}" if seen["deleted_at"] else ""
     yield "Registered picture", seen["name"] or "Its name is not recorded", deleted
-    yield "Share shown", f"{share(seen['coverage'])} of the registered picture", ""
-    if seen["agreement"] is None:
-        yield "Alteration", "Not checked", ""
-        return
-    yield "Agreement", f"{share(seen['agreement'])} of the suspect agrees with it", ""
+    for label, value in wording.comparison(seen):
+        yield label, value, ""
     for area in seen["changed"][:MOST_AREAS]:
         yield "Changed area", in_words(area), ""
     if more := len(seen["changed"][MOST_AREAS:]):
@@ -95,9 +93,3 @@ def one_in(log10_chance: float) -> str:
     if power <= 9:
         return f"1 in {10**power:,}"
     return f"1 in 10{str(power).translate(SUPERSCRIPTS)} (a 1 followed by {power:,} zeros)"
-
-
-def share(fraction: float) -> str:
-    if 0.99 < fraction < 1:
-        return "Over 99%"
-    return "Under 1%" if 0 < fraction < 0.01 else f"{fraction:.0%}"

@@ -11,7 +11,7 @@ from registry.services.lookups.answer_shapes import Region, Sighting
 from registry.services.lookups.outlines import (
     Polygon,
     changed_on_registered,
-    corners,
+    polygon_of,
     shared_region,
 )
 
@@ -27,11 +27,11 @@ PLACES = (
 
 def pair(seen: Sighting, suspect: bytes | None, registered: bytes | None) -> dict[str, Any]:
     """The pictures are the JPEG previews that workers drew, where those are still kept."""
-    on_suspect, on_registered = shared_region(seen["outline"])
-    changed = changed_on_registered(seen["outline"], seen["changed"])
+    on_suspect, on_registered = shared_region(seen["corners"], seen["outline"])
+    changed = changed_on_registered(seen["corners"], seen["changed"])
     absent = "The registry has no picture of it to show."
     figures = [
-        _figure(suspect, on_suspect, [corners(area) for area in seen["changed"]]),
+        _figure(suspect, on_suspect, [polygon_of(area) for area in seen["changed"]]),
         _figure(registered, on_registered, changed),
     ]
     height = max(figure["height"] for figure in figures)

@@ -135,7 +135,7 @@ def _distinct(recognised: Sequence[Sighting], matches: Sequence[Sighting]) -> li
     shown = list(matches)
     for seen in recognised:
         if len(shown) < MOST_IN_FULL and not any(
-            seen["relation"] == other["relation"]
+            (seen["relation"], seen["differences"]) == (other["relation"], other["differences"])
             and np.allclose(seen["outline"], other["outline"], atol=SAME_PLACE)
             for other in shown
         ):

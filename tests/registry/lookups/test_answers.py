@@ -55,7 +55,7 @@ def test_a_listed_asset_gives_a_member_the_public_answer(issued, member, anonymo
     assert answer == result_of(publicly(anonymous, stripped(marked)))
     assert (answer["verdict"], answer["matches"]) == ("attributed", [])
     (match,) = answer["public_matches"]
-    assert match.keys() == {"summary", "relation", "manifest"}
+    assert match.keys() == {"summary", "relation", "differences", "manifest"}
     assert match["manifest"] == copy["manifest"]
     for secret in (copy["id"], copy["asset"], copy["key"], owner.id, owner.user.username):
         assert secret not in json.dumps(answer)

@@ -7,7 +7,7 @@ import pytest
 from registry.services.lookups.outlines import (
     CORNERS,
     changed_on_registered,
-    corners,
+    polygon_of,
     shared_region,
 )
 
@@ -28,7 +28,7 @@ def box(left, top, right, bottom):
 def test_both_polygons_are_the_same_part_of_the_scene(seed):
     outline = any_outline(np.random.default_rng(seed))
 
-    on_suspect, on_registered = map(np.float32, shared_region(outline.tolist()))
+    on_suspect, on_registered = map(np.float32, shared_region(outline.tolist(), outline.tolist()))
 
     overlap, _ = cv2.intersectConvexConvex(outline, SQUARE)
     assert cv2.contourArea(on_suspect) == pytest.approx(overlap, abs=1e-4)
@@ -38,7 +38,17 @@ def test_both_polygons_are_the_same_part_of_the_scene(seed):
 
 
 def test_a_picture_wholly_outside_the_suspect_has_no_region():
-    assert shared_region((SQUARE + 2).tolist()) == ([], [])
+    assert shared_region(*[(SQUARE + 2).tolist()] * 2) == ([], [])
+
+
+def test_a_crop_in_a_page_is_placed_by_the_pictures_own_corners():
+    left_half = [(0.1, 0.2), (0.5, 0.2), (0.5, 0.6), (0.1, 0.6)]
+    corners = [(0.1, 0.2), (0.9, 0.2), (0.9, 0.6), (0.1, 0.6)]
+
+    on_suspect, on_registered = map(np.float32, shared_region(corners, left_half))
+
+    assert cv2.contourArea(on_suspect) == pytest.approx(0.16)
+    assert [*on_registered.min(0), *on_registered.max(0)] == pytest.approx([0, 0, 0.5, 1], abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -49,7 +59,7 @@ def test_a_changed_area_is_the_same_part_of_the_scene_on_the_registered_picture(
     (polygon,) = np.float32(changed_on_registered(outline.tolist(), [area]))
 
     back = cv2.perspectiveTransform(polygon[None], cv2.getPerspectiveTransform(SQUARE, outline))[0]
-    overlap, _ = cv2.intersectConvexConvex(outline, np.float32(corners(area)))
+    overlap, _ = cv2.intersectConvexConvex(outline, np.float32(polygon_of(area)))
     assert cv2.contourArea(back) == pytest.approx(overlap, abs=1e-4)
     assert polygon.min() > -1e-6 and polygon.max() < 1 + 1e-6
 

@@ -10,18 +10,20 @@ from registry.infra.database import writing
 from registry.models import Asset, Job
 from registry.services.custody.blobs import File
 from registry.services.marks import marking
+from tests.browser.support import client_for
 
 OPTIONS = "ai ai_system credit do_not_train format keep_gps keep_reference mode preset"
 # Changing one of these needs a new version, and a step in `registry.models.stored.UPGRADES`.
 SHAPES = {
     ("request", 1): {"": "copies key listed options version", "options": OPTIONS},
     ("options", 1): {"": f"{OPTIONS} version"},
-    ("finding", 2): {
-        "": "credentials matches moved_marks near_misses recognised tests tests_by_asset"
-        " unchecked version",
+    ("finding", 3): {
+        "": "credentials exact_copy matches moved_marks near_misses recognised tests"
+        " tests_by_asset unchecked version",
         "credentials": "reasons signed_here state summary",
         "matches": "copy log10_false_match sighting z",
-        "matches sighting": "agreement asset changed coverage outline relation",
+        "matches sighting": "agreement among_other_things asset changed corners coverage"
+        " differences finest_change outline relation",
     },
 }
 
@@ -64,11 +66,19 @@ def test_no_stored_shape_changes_without_its_version(member, new_picture, lookup
 
 
 def test_a_finding_with_no_version_is_upgraded_and_a_later_one_is_not_misread(member, lookup):
-    answer, stored = member.get(f"jobs/{lookup.id}/"), as_stored(lookup, "finding")
-    added = ("version", "near_misses", "tests_by_asset")
+    stored, corners = as_stored(lookup, "finding"), [[-1, 0], [1, 0], [1, 1], [-1, 1]]
+    (match,) = stored["matches"]
+    crop = {"relation": "part", "outline": corners, "coverage": 0.5, "agreement": 1, "changed": []}
+    old = {name: stored[name] for name in ("credentials", "moved_marks", "tests", "unchecked")}
+    seen = crop | {"asset": match["sighting"]["asset"]}
 
-    store(lookup, {name: value for name, value in stored.items() if name not in added})
-    assert member.get(f"jobs/{lookup.id}/") == answer
+    store(lookup, old | {"matches": [match | {"sighting": seen}], "recognised": [seen]})
+    (upgraded,) = member.get(f"jobs/{lookup.id}/")["result"]["matches"]
+    page = client_for(member).get(f"/lookup/{lookup.id}/").text
+
+    unchecked = dict.fromkeys(("differences", "among_other_things", "finest_change"))
+    assert upgraded | crop | unchecked | {"corners": corners} == upgraded
+    assert "recolouring were not checked" in page and "No mirroring" not in page
 
     store(lookup, stored | {"version": stored["version"] + 1})
     try:

@@ -18,6 +18,7 @@ from registry.services.custody import blobs
 from registry.services.reports import report_facts, report_pdf, reports
 from registry.services.reports.report_figures import CHANGED_COLOUR, FOUND_COLOUR
 from tests.registry.support import encode, opened, stripped
+from watermark_engine.presets import PROFILE
 
 LATE_EVENING = datetime(2025, 3, 1, 23, 30, tzinfo=UTC)
 GREY = encode(np.full((300, 400, 3), 128, np.uint8), "JPEG")
@@ -36,10 +37,13 @@ def sighting(**fields):
         "registered_at": LATE_EVENING,
         "deleted_at": None,
         "relation": "whole",
+        "corners": WHOLE,
         "outline": WHOLE,
         "coverage": 1.0,
         "agreement": 1.0,
         "changed": [],
+        "differences": [],
+        "finest_change": 8,
         **fields,
     }
 
@@ -54,7 +58,7 @@ def match(recipient="Acme", **fields):
         requested_by_username="desk",
         downloads=[],
         preset="standard",
-        profile=1,
+        profile=PROFILE,
         z=12.39,
         log10_false_match=-27.96,
         manifest=None,
@@ -104,7 +108,7 @@ def line_in(pdf, side, colour):
 
 
 def test_a_crop_and_its_changes_are_drawn_on_both_pictures():
-    pdf = drawn([match(relation="altered", outline=CROP, changed=[STICKER])])
+    pdf = drawn([match(relation="altered", corners=CROP, changed=[STICKER])])
 
     assert line_in(pdf, 0, FOUND_COLOUR) == [0, 0, 1, 1]
     assert line_in(pdf, 1, FOUND_COLOUR) == [0.25, 0.25, 0.75, 0.75]
