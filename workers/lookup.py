@@ -15,7 +15,7 @@ def run(attempt: Attempt) -> None:
     view, in_true_colours = decode_suspect_for_page(data, SUSPECT_PIXELS)
     credentials = read_credentials(data, site.trust())
     suspect = Suspect(view, site.serial_secret(), attempt.device)
-    finding, unchecked = search.find(suspect, credentials)
+    finding, unchecked = search.find(suspect, credentials, job.request.get("asset"))
     preview = None
     if lookups.keeps_suspect(job):
         preview = attempt.store(previews.jpeg(in_true_colours(), previews.SUSPECT_PREVIEW_PIXELS))

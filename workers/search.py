@@ -47,10 +47,12 @@ class IndexCache:
 cache = IndexCache()
 
 
-def find(suspect: Suspect, credentials: Credentials) -> tuple[Finding, set[str]]:
+def find(
+    suspect: Suspect, credentials: Credentials, pointed: str | None = None
+) -> tuple[Finding, set[str]]:
     """What was found, and the assets that could not be checked."""
     rows, named = catalogue.AssetRecords(), catalogue.assets_named_by(credentials.binding)
-    finding = look_up(suspect, cache.current(), rows, catalogue.proofs, named)
+    finding = look_up(suspect, cache.current(), rows, catalogue.proofs, named, pointed=pointed)
     return finding, cache.damaged | rows.damaged
 
 

@@ -68,6 +68,9 @@ class PublicLookupSerializer(Input):
 
 
 class LookupSerializer(PublicLookupSerializer):
+    asset = serializers.UUIDField(
+        required=False, help_text="An asset to search closely, if nothing quicker finds it."
+    )
     batch = serializers.UUIDField(required=False, help_text="Any id, to group jobs by.")
 
 
@@ -165,7 +168,7 @@ class Lookups(Resource):
     def create(self, request: Request) -> Response:
         """Ask whose copy a picture is."""
         data = LookupSerializer.read(request.data)
-        return job_response(request, lookups.look_up(self.user, data["image"], data.get("batch")))
+        return job_response(request, lookups.look_up(self.user, data.pop("image"), **data))
 
     @extend_schema(responses=OpenApiTypes.OBJECT, parameters=[ID])
     @action(detail=True)

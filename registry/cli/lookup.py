@@ -1,5 +1,6 @@
 import sys
 from pathlib import Path
+from uuid import UUID
 
 import click
 
@@ -18,6 +19,11 @@ EXIT_NOT_ATTRIBUTED = 1
     type=click.Path(file_okay=False, path_type=Path),
     help="Save a signed evidence report for each picture here. A second run then skips those.",
 )
+@click.option(
+    "--asset",
+    type=click.UUID,
+    help="The id of an asset to compare closely with. It can find a scrap of a large picture.",
+)
 def lookup(
     paths: tuple[Path, ...],
     server: str | None,
@@ -26,16 +32,17 @@ def lookup(
     again: bool,
     as_json: bool,
     out: Path | None,
+    asset: UUID | None,
 ) -> None:
     """Ask whose copies the pictures in PATHS are.
 
     Exits 0 if all are attributed, 1 if any is not, 3 if one was refused, 4 if anything failed.
     """
-    sources = batch.find(paths, out)
+    sources, fields = batch.find(paths, out), {"asset": str(asset)} if asset else {}
 
     def work(source: batch.Source, data: bytes) -> Json:
         name = text.one_line(source.path.name)
-        job, files = client.run("lookups/", name, data, {}), []
+        job, files = client.run("lookups/", name, data, fields), []
         if out:
             signed = client.call("GET", f"lookups/{job['id']}/report/").content
             target = out / source.folder / text.file_name(name, "report", "json")
@@ -43,7 +50,7 @@ def lookup(
         return {"lookup": job["id"], **job["result"], "files": files}
 
     with batch.connect(server, user) as client:
-        run = batch.Batch(client, out, {"lookup": True}, again)
+        run = batch.Batch(client, out, {"lookup": True, **fields}, again)
         results = run.run(sources, work, describe, jobs, as_json)
     if any(result["verdict"] != "attributed" for result in results):
         sys.exit(EXIT_NOT_ATTRIBUTED)

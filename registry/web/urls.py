@@ -17,6 +17,7 @@ urlpatterns = [
     path("comparisons/<uuid:id>/", library.comparison, name="comparison"),
     path("lookup/", lookups.lookup, name="lookup"),
     path("lookup/<uuid:id>/", lookups.answer, name="answer"),
+    path("lookup/<uuid:id>/compare/", lookups.choose_asset, name="answer-compare"),
     path("public/", lookups.public, name="public"),
     path("public/<uuid:id>/", lookups.public_answer, name="public-answer"),
     path("admin/", admin.overview, name="admin"),

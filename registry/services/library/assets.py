@@ -1,11 +1,12 @@
 """The library: finding assets and copies, and listing them publicly."""
 
+from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 
-from registry.errors import Gone
+from registry.errors import Gone, NotFound
 from registry.infra.database import writing
 from registry.models import Action, Asset, Copy, User
 from registry.services.audit import audit
@@ -56,6 +57,14 @@ def get(viewer: User, id: UUID | str, needed: Sight = Sight.FULL) -> Asset:
     asset = find(_with_counts(), id, "asset")
     require(viewer, asset, needed)
     return asset
+
+
+def with_id(viewer: User, id: UUID | str | None) -> QuerySet[Asset]:
+    """What `get` finds, or nothing. An investigator may see an asset that no search lists."""
+    if id:
+        with suppress(NotFound):
+            return _with_counts().filter(id=get(viewer, id).id)
+    return Asset.objects.none()
 
 
 def search_copies(

@@ -10,12 +10,12 @@ from django.utils import timezone
 
 from registry.credentials.manifests import Credentials
 from registry.errors import Forbidden, TooLarge
-from registry.models import Blob, Copy, Job, User
+from registry.models import Asset, Blob, Copy, Job, User
 from registry.services import text
 from registry.services.custody import blobs
 from registry.services.custody.blobs import File
 from registry.services.jobs import jobs, leases, limits
-from registry.services.library import deletion
+from registry.services.library import assets, deletion
 from registry.services.lookups import disclosure
 from registry.services.site import site
 from registry.services.visibility import find
@@ -23,8 +23,22 @@ from watermark_engine.evidence import Finding
 from watermark_engine.imaging.formats import FORMATS, identify
 
 
-def look_up(user: User, suspect: File, batch: UUID | None = None) -> Job:
-    return jobs.submit(Job(kind=Job.Kind.LOOKUP, user=user, batch=batch), suspect)
+def look_up(
+    user: User, suspect: File, batch: UUID | None = None, asset: UUID | str | None = None
+) -> Job:
+    """The `asset` that the user suspects is searched closely, and all others as usual."""
+    asked = {"asset": str(assets.get(user, asset).id)} if asset else {}
+    return jobs.submit(Job(kind=Job.Kind.LOOKUP, user=user, batch=batch, request=asked), suspect)
+
+
+def look_again(user: User, lookup: Job, asset: UUID | str) -> Job:
+    """A new lookup of an earlier one's suspect, for as long as that is kept."""
+    return look_up(user, File(lookup.name, suspect(lookup).data), asset=asset)
+
+
+def named_asset(viewer: User, lookup: Job) -> Asset | None:
+    """The asset that the lookup was asked to compare with, while the viewer may see it."""
+    return assets.with_id(viewer, lookup.request.get("asset")).first()
 
 
 def look_up_publicly(suspect: File) -> Job:
@@ -78,9 +92,22 @@ def record(
         if job.user:
             shown = disclosure.disclose(job.user, job)
             disclosure.record(job.user, job, shown)
-            job.subjects.add(*shown.subjects)
+            tries = [job, *_fruitless_tries(job.user, job)]
+            for lookup in tries:
+                lookup.subjects.add(*shown.subjects)
             if any(asset.deleted_at for asset in shown.subjects):
-                deletion.erase_suspects(Job.objects.filter(id=job.id))
+                deletion.erase_suspects(Job.objects.filter(id__in=[one.id for one in tries]))
+
+
+def _fruitless_tries(user: User, job: Job) -> list[Job]:
+    """The lookups of this file that found nothing before an asset was named.
+
+    They hold the same suspect, which must be erased with the asset that it turns out to show.
+    """
+    if "asset" not in job.request:
+        return []
+    answered = user.jobs.filter(kind=Job.Kind.LOOKUP, status=Job.Status.SUCCEEDED)
+    return list(answered.filter(sha256=job.sha256, subjects=None).only("id"))
 
 
 def suspect(job: Job) -> File:

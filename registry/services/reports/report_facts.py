@@ -24,6 +24,8 @@ def of_lookup(report: Mapping[str, Any]) -> Iterator[Fact]:
     yield "Its SHA-256", report["suspect"]["sha256"] or "Not recorded", ""
     zone = f"All dates and times are in the registry’s time zone, {report['time_zone']}."
     yield "Looked up", moment(report["looked_up_at"]), zone
+    named = "The asset that the asker chose to search closely. Choosing it proves nothing."
+    yield "Compared with", report.get("named_asset"), named
     yield "Report issued", f"{moment(report['issued_at'])}, to {report['issued_to']}", ""
     yield "Registry", report["registry"], ""
 

@@ -15,7 +15,7 @@ from registry.services.audit import audit
 from registry.services.custody.blobs import File
 from registry.services.jobs import jobs
 from registry.services.library import assets, downloads
-from registry.services.lookups import answers
+from registry.services.lookups import answers, lookups
 from registry.services.reports import report_pdf
 from registry.services.site import site
 from registry.services.visibility import Viewer
@@ -78,6 +78,8 @@ def _report(viewer: Viewer, job: Job) -> dict[str, Any]:
     if viewer is not None:
         report["suspect"]["name"] = job.name
         report |= {"lookup": job.id, "issued_to": viewer.username}
+        if named := lookups.named_asset(viewer, job):
+            report["named_asset"] = named.id
         # The count of tests would tell a member that others have registered the picture.
         if viewer.investigates:
             report["tests"] = job.finding["tests"]

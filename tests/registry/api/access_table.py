@@ -116,6 +116,7 @@ API_ROWS = [
     Row("api:docs", "GET", EVERYONE),
     Row("api:mark-list", "POST", (401, 400, OK, 400, OK), data={"image": "@image", "key": "@key"}),
     Row("api:lookup-list", "POST", SIGNED_IN, data={"image": "@image"}),
+    Row("api:lookup-list", "POST", SEES_THE_ASSET, data={"image": "@image", "asset": "@asset"}),
     Row("api:lookup-report", "GET", OWNER_AND_ADMINS, ("@lookup_job",)),
     Row("api:lookup-report-pdf", "GET", OWNER_AND_ADMINS, ("@lookup_job",)),
     Row("api:lookup-suspect", "GET", OWNER_AND_ADMINS, ("@lookup_job",)),
