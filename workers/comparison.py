@@ -27,13 +27,13 @@ def run(attempt: Attempt) -> None:
     stored: dict[str, Blob] = {}
     for name, picture in (("before", original), ("after", marked)):
         metadata = picture.contents.metadata
-        stored.update(_store(attempt, name, in_true_colours(picture.upright(), metadata)))
+        stored.update(store_tiled(attempt, name, in_true_colours(picture.upright(), metadata)))
     gain = comparisons.AMPLIFICATION
-    stored.update(_store(attempt, "difference", amplified_difference(original, marked, gain)))
+    stored.update(store_tiled(attempt, "difference", amplified_difference(original, marked, gain)))
     comparisons.record(attempt.job, stored)
 
 
-def _store(attempt: Attempt, name: str, pixels: np.ndarray) -> Iterator[tuple[str, Blob]]:
+def store_tiled(attempt: Attempt, name: str, pixels: np.ndarray) -> Iterator[tuple[str, Blob]]:
     """The whole picture under `name`. If that is reduced, full-size tiles as `name-LEFT-TOP`."""
     yield name, attempt.store(previews.png(pixels, previews.COMPARISON_PIXELS))
     height, width = pixels.shape[:2]

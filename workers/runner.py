@@ -17,7 +17,7 @@ from registry.services.jobs import leases
 from registry.services.site import profiles, site
 from watermark_engine.errors import Refusal
 from watermark_engine.profiles import install_profile
-from workers import comparison, devices, diffusion, lookup, marking
+from workers import comparison, devices, diffusion, lookup, marking, overlay
 from workers.attempt import Attempt
 from workers.heartbeat import Heartbeat
 
@@ -28,6 +28,7 @@ RUNNERS = {
     Job.Kind.MARK: marking.run,
     Job.Kind.LOOKUP: lookup.run,
     Job.Kind.COMPARISON: comparison.run,
+    Job.Kind.OVERLAY: overlay.run,
 }
 # How long a worker waits for the database or the storage to come back before it carries on.
 # Otherwise a short outage would use up the attempts of every job in the queue.

@@ -11,7 +11,7 @@ from registry.api.shapes import component
 from registry.models import Asset, Copy, Job
 from registry.services.library import assets, downloads
 from registry.services.library.comparisons import AMPLIFICATION
-from registry.services.lookups import answers, lineage
+from registry.services.lookups import answers, lineage, overlays
 from registry.services.lookups.answer_shapes import Answer, Manifest, Parent
 from registry.services.marks import holdings
 
@@ -137,7 +137,12 @@ class JobSerializer(JobSummarySerializer):
     @extend_schema_field(
         PolymorphicProxySerializer(
             "Result",
-            [MarkResultSerializer, component(Answer), ComparisonResultSerializer],
+            [
+                MarkResultSerializer,
+                component(Answer),
+                ComparisonResultSerializer,
+                component(overlays.Overlay),
+            ],
             resource_type_field_name=None,
             allow_null=True,
         )
@@ -150,6 +155,8 @@ class JobSerializer(JobSummarySerializer):
             return answers.answer(viewer, job)
         if job.kind == Job.Kind.COMPARISON:
             return {"amplification": AMPLIFICATION}
+        if job.kind == Job.Kind.OVERLAY:
+            return overlays.result(self.context["request"].user, job)
         copies = assets.search_copies(self.context["request"].user, job=job.id).reverse()
         result = {"asset": job.asset_id, "copies": list(copies)}
         return MarkResultSerializer(result, context=self.context).data

@@ -10,7 +10,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
-from rest_framework.parsers import MultiPartParser
+from rest_framework.parsers import FormParser, JSONParser, MultiPartParser
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -37,7 +37,7 @@ from registry.http import responses
 from registry.models import Job, Scope
 from registry.services.custody.blobs import File
 from registry.services.jobs import jobs
-from registry.services.lookups import lookups
+from registry.services.lookups import lookups, overlays
 from registry.services.marks import marking, missing_copies, recipients, spreadsheets
 from registry.services.reports import reports
 from watermark_engine.imaging.formats import OUTPUT_FORMATS
@@ -47,6 +47,8 @@ IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key", str, "header", description="A repeat of the request returns the same job."
 )
 JOB_RESPONSES = {200: JobSerializer, 202: JobSerializer}
+# Besides `read`, which the other kinds need because they show unmarked pictures.
+OWN_SCOPES: dict[str, list[Scope]] = {Job.Kind.MARK: [Scope.MARK], Job.Kind.LOOKUP: [Scope.LOOKUP]}
 
 
 class UploadField(serializers.FileField):
@@ -72,6 +74,11 @@ class LookupSerializer(PublicLookupSerializer):
         required=False, help_text="An asset to search closely, if nothing quicker finds it."
     )
     batch = serializers.UUIDField(required=False, help_text="Any id, to group jobs by.")
+
+
+class SightingChoiceSerializer(Input):
+    asset = serializers.UUIDField(help_text="One that the answer shows to you.")
+    copy = serializers.UUIDField(required=False, help_text="If several of its copies matched.")
 
 
 class CopiesSerializer(Input):
@@ -188,6 +195,20 @@ class Lookups(Resource):
         """The suspect as it was sent, for as long as suspects are kept."""
         return responses.download(lookups.suspect(self.lookup(id)))
 
+    @extend_schema(
+        request=SightingChoiceSerializer, responses=JOB_RESPONSES, parameters=[ID, PREFER]
+    )
+    @action(
+        ["post"],
+        detail=True,
+        write_scopes=(Scope.READ,),
+        parser_classes=[MultiPartParser, FormParser, JSONParser],
+    )
+    def overlay(self, request: Request, id: UUID) -> Response:
+        """Draw the suspect aligned with a registered picture, as the job's pictures."""
+        lookup, chosen = self.lookup(id), SightingChoiceSerializer.read(request.data)
+        return job_response(request, overlays.request(self.user, lookup, **chosen))
+
     def lookup(self, id: UUID) -> Job:
         return jobs.get(self.user, id, Job.Kind.LOOKUP)
 
@@ -221,8 +242,7 @@ class Jobs(Resource):
 
     def job(self, id: UUID) -> Job:
         job = jobs.get(self.user, id)
-        own_scope = Scope.LOOKUP if job.kind == Job.Kind.LOOKUP else Scope.MARK
-        require_scope(self.request, [Scope.READ, own_scope])
+        require_scope(self.request, [Scope.READ, *OWN_SCOPES.get(job.kind, ())])
         return job
 
 

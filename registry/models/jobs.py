@@ -16,6 +16,7 @@ class Job(Record):
         MARK = "mark"
         LOOKUP = "lookup"
         COMPARISON = "comparison"
+        OVERLAY = "overlay"
 
     class Status(models.TextChoices):
         QUEUED = "queued"
@@ -44,6 +45,8 @@ class Job(Record):
     sha256 = models.CharField(max_length=64, blank=True)
     upload = models.OneToOneField(Blob, models.SET_NULL, null=True, related_name="+")
     asset = models.ForeignKey(Asset, models.PROTECT, null=True, related_name="jobs")
+    # For an overlay, the lookup whose suspect it shows.
+    lookup = models.ForeignKey("self", models.CASCADE, null=True, related_name="overlays")
     request = VersionedJSONField(version=1)
 
     attempt = models.PositiveIntegerField(default=0)
@@ -65,6 +68,8 @@ class Job(Record):
     subjects = models.ManyToManyField(Asset, related_name="lookups")
     # Blob ids of the pictures made for pages, by name.
     pictures = models.JSONField(default=dict)
+    # An overlay's size, and where the changed areas lie on it.
+    layout = VersionedJSONField(version=1)
     error_code = models.CharField(max_length=64, blank=True)
     error_detail = models.TextField(blank=True)
 

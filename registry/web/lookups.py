@@ -20,7 +20,7 @@ from registry.models import Job
 from registry.services.custody.blobs import File
 from registry.services.jobs import jobs
 from registry.services.library import assets
-from registry.services.lookups import answers, lookups, wording
+from registry.services.lookups import answers, lookups, overlays, wording
 from registry.services.lookups.answer_shapes import Sighting
 from registry.services.lookups.outlines import changed_on_registered, shared_region
 from registry.services.reports import reports
@@ -60,7 +60,11 @@ def lookup(request: SignedIn) -> HttpResponse:
 
 @page
 def answer(request: SignedIn, id: UUID) -> HttpResponse:
-    context = _answered(request.user, jobs.get(request.user, id, Job.Kind.LOOKUP))
+    job = jobs.get(request.user, id, Job.Kind.LOOKUP)
+    if request.method == "POST":
+        asset, copy = request.POST.get("asset", ""), request.POST.get("copy") or None
+        return redirect("answer-overlay", overlays.request(request.user, job, asset, copy).id)
+    context = _answered(request.user, job)
     if found := context.get("answer"):
         context |= {
             "matches": [_drawn(seen) for seen in found["matches"]],
@@ -70,6 +74,17 @@ def answer(request: SignedIn, id: UUID) -> HttpResponse:
             "fingerprint": describe(site.chains()[0])["fingerprint"],
         }
     return render(request, "lookups/answer.html", context)
+
+
+@page
+def overlay(request: SignedIn, id: UUID) -> HttpResponse:
+    job = jobs.wait(jobs.get(request.user, id, Job.Kind.OVERLAY), BRIEF_WAIT_S)
+    lookup = jobs.get(request.user, str(job.lookup_id))
+    context: dict[str, Any] = {"job": job, "lookup": lookup}
+    if drawn := overlays.result(request.user, job):
+        seen = overlays.sighting(request.user, lookup, str(job.asset_id), job.request["copy"])
+        context |= {"overlay": drawn, "summary": seen["summary"]}
+    return render(request, "lookups/overlay.html", context)
 
 
 @page

@@ -18,6 +18,7 @@ urlpatterns = [
     path("lookup/", lookups.lookup, name="lookup"),
     path("lookup/<uuid:id>/", lookups.answer, name="answer"),
     path("lookup/<uuid:id>/compare/", lookups.choose_asset, name="answer-compare"),
+    path("overlays/<uuid:id>/", lookups.overlay, name="answer-overlay"),
     path("public/", lookups.public, name="public"),
     path("public/<uuid:id>/", lookups.public_answer, name="public-answer"),
     path("admin/", admin.overview, name="admin"),

@@ -37,6 +37,8 @@ PAGE_ROWS = [
     Row("lookup", "POST", SIGNED_IN, data={"image": "@image"}),
     Row("answer", "GET", OWNER_AND_ADMINS, ("@lookup_job",)),
     Row("answer", "GET", (401, 404, 404, 404, 404), ("@public_job",)),
+    Row("answer", "POST", OWNER_AND_ADMINS, ("@lookup_job",), {"asset": "@asset"}),
+    Row("answer-overlay", "GET", OWNER_AND_ADMINS, ("@overlay_job",)),
     Row("answer-compare", "GET", OWNER_AND_ADMINS, ("@lookup_job",)),
     Row("answer-compare", "POST", OWNER_AND_ADMINS, ("@lookup_job",), {"asset": "@asset"}),
     Row("public", "GET", EVERYONE),

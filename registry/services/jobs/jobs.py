@@ -139,16 +139,24 @@ def get(viewer: User, id: UUID | str, kind: Job.Kind | None = None) -> Job:
 
 
 def picture(viewer: User, job: Job, name: str) -> File:
-    """A lookup's `suspect`, or a comparison's `before`, `after` or `difference`."""
+    """A lookup's `suspect`, or another job's `before`, `after` or `difference`."""
     if name not in job.pictures:
         raise NotFound("picture")
-    if job.asset is not None:
-        require(viewer, job.asset, Sight.CONTROL)
+    require_pictures(viewer, job)
     blob = Blob.objects.filter(id=job.pictures[name]).first()
     data = blobs.read(blob, "This picture is no longer kept.")
     # Lossy encoding would swamp the difference that a comparison is there to show.
-    extension = "png" if job.kind == Job.Kind.COMPARISON else "jpeg"
+    extension = "jpeg" if job.kind == Job.Kind.LOOKUP else "png"
     return File(f"{name}.{extension}", data, f"image/{extension}")
+
+
+def require_pictures(viewer: User, job: Job) -> None:
+    """The viewer must still be allowed all that the job's pictures were drawn from."""
+    if job.lookup_id is not None:
+        get(viewer, job.lookup_id)
+    if job.asset is not None:
+        from_original = job.request.get("from_original", True)
+        require(viewer, job.asset, Sight.CONTROL if from_original else Sight.FULL)
 
 
 def kept_pictures(job: Job) -> list[str]:

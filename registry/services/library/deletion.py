@@ -27,7 +27,7 @@ def discard_original(actor: User, asset: Asset) -> Asset:
     """Its copies stay traceable through the reference, but no more can be made."""
     require_control(actor, asset)
     if asset.original_id is not None:
-        blobs.discard([asset.original_id, *_comparison_pictures(asset)])
+        blobs.discard([asset.original_id, *_pictures_of(asset.jobs.all())])
         asset.original = None
         asset.save(update_fields=["original"])
         audit.record(actor, Action.ORIGINAL_DISCARDED, asset.id)
@@ -44,7 +44,7 @@ def delete(actor: User, asset: Asset) -> None:
     files = [asset.original_id, asset.reference_id, asset.descriptors_id, asset.thumbnail_id]
     for of_a_copy in asset.copies.values_list("file", "manifest_store", "mask"):
         files += of_a_copy
-    blobs.discard([*files, *_comparison_pictures(asset)])
+    blobs.discard([*files, *_pictures_of(asset.jobs.all())])
     IndexEntry.objects.filter(asset=asset).delete()
     asset.copies.update(recipient="", recipient_folded="", sha256="", manifest_summary={}, notes=[])
     asset.jobs.update(name="", sha256="", idempotency_key="", fingerprint="")
@@ -75,14 +75,15 @@ def erase_suspects(lookups: QuerySet[Job]) -> None:
     """
     live = Asset.objects.filter(lookups=OuterRef("id"), deleted_at=None)
     for job in lookups.exclude(Exists(live)):
-        blobs.discard([job.upload_id, *map(UUID, job.pictures.values())])
+        previews = map(UUID, job.pictures.values())
+        blobs.discard([job.upload_id, *previews, *_pictures_of(job.overlays.all())])
         job.name, job.sha256, job.pictures = "", "", {}
         job.finding["credentials"]["summary"] = None
         job.save(update_fields=["name", "sha256", "pictures", "finding"])
 
 
-def _comparison_pictures(asset: Asset) -> list[UUID]:
-    made = asset.jobs.filter(kind=Job.Kind.COMPARISON).values_list("pictures", flat=True)
+def _pictures_of(jobs: QuerySet[Job]) -> list[UUID]:
+    made = jobs.values_list("pictures", flat=True)
     return [UUID(id) for pictures in made for id in pictures.values()]
 
 

@@ -22,6 +22,8 @@ from registry.services.visibility import find
 from watermark_engine.evidence import Finding
 from watermark_engine.imaging.formats import FORMATS, identify
 
+NO_SUSPECT = "The suspect is no longer kept."
+
 
 def look_up(
     user: User, suspect: File, batch: UUID | None = None, asset: UUID | str | None = None
@@ -111,6 +113,6 @@ def _fruitless_tries(user: User, job: Job) -> list[Job]:
 
 
 def suspect(job: Job) -> File:
-    data = blobs.read(job.upload, "The suspect is no longer kept.")
+    data = blobs.read(job.upload, NO_SUSPECT)
     kind = FORMATS[identify(data)]
     return File(text.file_name(job.name, "suspect", kind.extension), data, kind.media_type)

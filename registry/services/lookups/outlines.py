@@ -27,9 +27,14 @@ def shared_region(corners: Quadrilateral, outline: Quadrilateral) -> tuple[Polyg
 def changed_on_registered(corners: Quadrilateral, changed: Iterable[Region]) -> list[Polygon]:
     """Where the suspect's changed areas lie on the registered picture, less what is outside it."""
     homography = _onto_corners(corners)
+    return [polygon for area in changed if (polygon := carried(area, homography))]
+
+
+def carried(area: Region, homography: np.ndarray) -> Polygon:
+    """The part of an area that the homography takes into the unit square, if any."""
     # Clipping comes first, since a point beyond a slanted picture's horizon maps to the wrong side.
-    inside = (_clipped(polygon_of(area), _EDGES @ homography) for area in changed)
-    return [_mapped(polygon, homography) for polygon in inside if len(polygon) > 2]
+    inside = _clipped(polygon_of(area), _EDGES @ homography)
+    return _mapped(inside, homography) if len(inside) > 2 else []
 
 
 def polygon_of(area: Region) -> Polygon:

@@ -1,11 +1,15 @@
-// The divider between the original and the copy, and the 100% view.
+// The divider between two aligned pictures, and the 100% view.
 
 const comparison = document.querySelector(".comparison");
 const [wipe, pane, handle, slider, missing] = [".wipe", ".pane", ".handle", ".divider input", ".missing"].map(
   (selector) => comparison.querySelector(selector),
 );
 const [width, height] = [comparison.dataset.width, comparison.dataset.height].map(Number);
-const chosen = (name) => comparison.querySelector(`[name="${name}"]:checked`).value;
+const chosen = (name) => comparison.querySelector(`[name="${name}"]:checked`)?.value;
+// Pixels of the screen for each of the picture's, or 0 if it is fitted.
+const magnification = () => Number(chosen("zoom"));
+// Pixels of the picture for each of the page's.
+const density = () => devicePixelRatio / (magnification() || 1);
 
 // A large picture also comes in full-size square tiles, named LAYER-LEFT-TOP.
 const tiles = comparison.dataset.pictures
@@ -17,7 +21,7 @@ const tileSide = Math.min(...tiles.flatMap((tile) => [tile.left, tile.top]).filt
 comparison.classList.toggle("tiled", tiles.length > 0);
 
 function draw() {
-  const isActual = chosen("zoom") === "actual";
+  const isActual = magnification() > 0;
   const cut = pane.scrollLeft + (pane.clientWidth * slider.value) / 100;
   wipe.style.setProperty("--at", `${slider.value}%`);
   wipe.style.setProperty("--cut", isActual ? `${cut}px` : `${slider.value}%`);
@@ -28,8 +32,8 @@ function draw() {
 // Only the tiles in or near the pane are loaded and drawn, since the whole can be hundreds of MB.
 function showIfNear(tile) {
   const isNear = (start, scrolled, extent) =>
-    start < (scrolled + extent) * devicePixelRatio + tileSide / 4 &&
-    start + tileSide > scrolled * devicePixelRatio - tileSide / 4;
+    start < (scrolled + extent) * density() + tileSide / 4 &&
+    start + tileSide > scrolled * density() - tileSide / 4;
   const isWanted =
     (tile.layer === "difference") === (chosen("view") === "difference") &&
     isNear(tile.left, pane.scrollLeft, pane.clientWidth) &&
@@ -56,17 +60,39 @@ function pictureOf(tile) {
 }
 
 function measure() {
-  wipe.style.setProperty("--width", `${width / devicePixelRatio}px`);
-  wipe.style.setProperty("--height", `${height / devicePixelRatio}px`);
+  wipe.style.setProperty("--width", `${width / density()}px`);
+  wipe.style.setProperty("--height", `${height / density()}px`);
   draw();
 }
 
-function zoom() {
-  const isActual = chosen("zoom") === "actual";
+/** Centres the pane on a place, in shares of the picture. By default, on the one that is there now. */
+function zoom(
+  x = (pane.scrollLeft + pane.clientWidth / 2) / pane.scrollWidth,
+  y = (pane.scrollTop + pane.clientHeight / 2) / pane.scrollHeight,
+) {
+  const isActual = magnification() > 0;
   comparison.classList.toggle("actual", isActual);
   pane.tabIndex = isActual ? 0 : -1;
-  pane.scrollTo((pane.scrollWidth - pane.clientWidth) / 2, (pane.scrollHeight - pane.clientHeight) / 2);
+  measure();
+  pane.scrollTo(x * pane.scrollWidth - pane.clientWidth / 2, y * pane.scrollHeight - pane.clientHeight / 2);
   draw();
+}
+
+// The changed area that was last chosen, in shares of the picture.
+let area = null;
+
+function showArea() {
+  zoom(area.x + area.width / 2, area.y + area.height / 2);
+  // The divider goes to its left, so that the change is seen whole and can be wiped away.
+  const left = area.x * pane.scrollWidth - pane.scrollLeft - handle.clientWidth / 2;
+  slider.value = Math.floor((100 * left) / pane.clientWidth);
+  draw();
+}
+
+function isAreaInView() {
+  const x = (area.x + area.width / 2) * pane.scrollWidth - pane.scrollLeft;
+  const y = (area.y + area.height / 2) * pane.scrollHeight - pane.scrollTop;
+  return x > 0 && x < pane.clientWidth && y > 0 && y < pane.clientHeight;
 }
 
 function onDrag(element, move) {
@@ -82,13 +108,27 @@ onDrag(handle, (event) => {
   slider.value = (100 * (event.clientX - pane.getBoundingClientRect().left)) / pane.clientWidth;
   draw();
 });
-comparison.addEventListener("input", (event) => (event.target.name === "zoom" ? zoom() : draw()));
+comparison.addEventListener("input", (event) => {
+  if (event.target.name !== "zoom") draw();
+  else if (area && isAreaInView()) showArea();
+  else zoom();
+});
+const outlines = comparison.querySelectorAll("polygon.changed");
+comparison.querySelectorAll("[data-area]").forEach((button, number) => {
+  button.addEventListener("click", () => {
+    // A hidden outline has no box of its own.
+    const [[x, y], , [right, bottom]] = [...outlines[number].points].map((point) => [point.x, point.y]);
+    area = { x, y, width: right - x, height: bottom - y };
+    if (!magnification()) comparison.querySelector('[name="zoom"][value="1"]').checked = true;
+    showArea();
+    pane.scrollIntoView({ block: "nearest" });
+  });
+});
 pane.addEventListener("scroll", draw);
 // Zooming the page changes the size of its pixels.
 window.addEventListener("resize", measure);
 new ResizeObserver(draw).observe(pane);
-measure();
-zoom();
+zoom(0.5, 0.5);
 
 // A reduced picture with no tiles has nothing to show at 100%.
 const whole = comparison.querySelector("img.before");

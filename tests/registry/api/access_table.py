@@ -80,6 +80,13 @@ class World:
         return finish(self.owner.api, self.owner.api.post(f"copies/{self.copy}/comparison/"))["id"]
 
     @cached_property
+    def overlay_job(self):
+        sent = self.owner.api.post(
+            f"lookups/{self.lookup_job}/overlay/", json={"asset": self.asset}
+        )
+        return finish(self.owner.api, sent)["id"]
+
+    @cached_property
     def public_job(self):
         sent = self.anonymous.post("public/lookups/", files={"image": self.marked})
         return finish(self.anonymous, sent)["id"]
@@ -120,11 +127,13 @@ API_ROWS = [
     Row("api:lookup-report", "GET", OWNER_AND_ADMINS, ("@lookup_job",)),
     Row("api:lookup-report-pdf", "GET", OWNER_AND_ADMINS, ("@lookup_job",)),
     Row("api:lookup-suspect", "GET", OWNER_AND_ADMINS, ("@lookup_job",)),
+    Row("api:lookup-overlay", "POST", OWNER_AND_ADMINS, ("@lookup_job",), {"asset": "@asset"}),
     Row("api:job-list", "GET", SIGNED_IN),
     Row("api:job-detail", "GET", OWNER_AND_ADMINS, ("@mark_job",)),
     Row("api:job-detail", "GET", (401, 404, 404, 404, 404), ("@public_job",)),
     Row("api:job-picture", "GET", OWNER_AND_ADMINS, ("@lookup_job", "suspect")),
     Row("api:job-picture", "GET", OWNER_AND_ADMINS, ("@comparison_job", "before")),
+    Row("api:job-picture", "GET", OWNER_AND_ADMINS, ("@overlay_job", "before")),
     Row("api:public-lookup-list", "POST", EVERYONE, data={"image": "@image"}),
     Row("api:public-lookup-detail", "GET", EVERYONE, ("@public_job",)),
     Row("api:public-lookup-detail", "GET", (404,) * 5, ("@lookup_job",)),
