@@ -108,7 +108,7 @@ def comparison(seen: Sighting) -> Iterator[tuple[str, str]]:
     if side := seen["finest_change"]:
         yield (
             "Could be missed",
-            f"A faint change, or one under {side:,} pixels wide as it was registered",
+            f"A faint change, or one under {side:,} pixels wide on the registered picture",
         )
 
 
@@ -134,16 +134,17 @@ def _picture_phrase(asset: Asset) -> str:
 def _relate(subject: str, seen: Seen, if_whole: str, if_unchecked: str) -> str:
     """One sentence, so that it cannot be quoted without what was done to the picture."""
     relation, among = seen["relation"], seen["among_other_things"]
-    done = _differences(seen["differences"] or ())
+    # The other way round, "among other things" would be read as further edits.
+    how = [AMONG] if among else []
+    how += [_differences(seen["differences"])] if seen["differences"] else []
     if relation in ("altered", "unchecked"):
         verb = "is altered from" if relation == "altered" else if_unchecked
-        shown = ", ".join(filter(None, [done, among and AMONG]))
-        return f"This {verb} {subject}" + (f", and shows it {shown}." if shown else ".")
+        return f"This {verb} {subject}" + (f", and shows it {', '.join(how)}." if how else ".")
     if among and seen["coverage"] >= WHOLE:
         verb = "contains"
     else:
         verb = if_whole if relation == "whole" else "contains part of"
-    return ", ".join(filter(None, [f"This {verb} {subject}", done, among and AMONG])) + "."
+    return ", ".join([f"This {verb} {subject}", *how]) + "."
 
 
 def _differences(found: Sequence[Difference]) -> str:

@@ -39,12 +39,12 @@ SENTENCES = [
     (IN_A_PAGE, "This contains X, among other things."),
     (
         IN_A_PAGE | CROP | {"differences": ["recoloured"]},
-        "This contains part of X, recoloured, among other things.",
+        "This contains part of X, among other things, recoloured.",
     ),
     (FORGED, "This is altered from X."),
     (
         IN_A_PAGE | FORGED | {"differences": ["mirrored"]},
-        "This is altered from X, and shows it mirrored, among other things.",
+        "This is altered from X, and shows it among other things, mirrored.",
     ),
     (
         BLIND | {"differences": ["mirrored"]},
