@@ -17,6 +17,7 @@ from watermark_engine.marking.field import Fields
 from watermark_engine.presets import PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare
+from watermark_engine.reading.scene import Scene
 from watermark_engine.signal.chips import chips_of, trial_proof
 from watermark_engine.signal.geometry import TURNS
 
@@ -50,7 +51,7 @@ def main(views: list[np.ndarray]) -> None:
                 scale *= (LPIPS / real(stamp(view, scale * field))) ** 0.5
             marked = stamp(view, scale * field)
             residuals = (
-                compare(view, PLAIN[e](marked, 0), TURNS[0], "cpu").residual for e in EDITS
+                compare(Scene(view), PLAIN[e](marked, 0), TURNS[0], "cpu").residual for e in EDITS
             )
             chips = chips_of(proof, "cpu").flatten()
             scores = [(project(r, shipped.mask, profile) @ chips).item() for r in residuals]

@@ -10,8 +10,9 @@ from watermark_engine.evaluation.edits import PLAIN
 from watermark_engine.judging.memory import MemoryCatalogue
 from watermark_engine.judging.significance import z_scores
 from watermark_engine.marking.marker import LEAST_Z
-from watermark_engine.reading.gathering import Trace, gather
+from watermark_engine.reading.gathering import gather
 from watermark_engine.reading.suspect import Suspect
+from watermark_engine.reading.tracing import Trace
 from watermark_engine.signal import grid
 
 COPIES = 20

@@ -17,6 +17,7 @@ from watermark_engine.marking.field import Fields
 from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import compare
+from watermark_engine.reading.scene import Scene
 from watermark_engine.signal.chips import trial_proof
 from watermark_engine.signal.geometry import TURNS
 
@@ -46,7 +47,9 @@ def main(views: list[np.ndarray]) -> None:
         for mode, field in marks.items():
             marked = at_psnr(view, field, psnr)
             suspects = [redrawn(marked, 0), *(PLAIN[edit](marked, 0) for edit in EDITS)]
-            residuals = (compare(view, suspect, TURNS[0], "cpu").residual for suspect in suspects)
+            residuals = (
+                compare(Scene(view), suspect, TURNS[0], "cpu").residual for suspect in suspects
+            )
             scores = (z_scores(residual, modes[mode].mask, [proof])[0] for residual in residuals)
             rows[mode].append((cv2.PSNR(view, marked), *scores))
     print_row("Median (least)", "PSNR", "autoencoder", EDITS)

@@ -13,17 +13,17 @@ from watermark_engine.errors import Refusal
 from watermark_engine.evidence import Relation
 from watermark_engine.imaging.decoding import decode, decode_suspect
 from watermark_engine.imaging.formats import MAX_PIXELS, Delivery
-from watermark_engine.judging.lookup import judge
-from watermark_engine.judging.memory import MemoryCatalogue
-from watermark_engine.judging.significance import z_scores
+from watermark_engine.judging.lookup import judge, scores_of
+from watermark_engine.judging.memory import MemoryCatalogue, record_with_original
 from watermark_engine.marking.field import Fields
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import COPY_ID_BYTES, DEFAULT_PRESET, KEY_BYTES, PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import blind_residual
-from watermark_engine.reading.gathering import Trace, gather
-from watermark_engine.reading.sighting import sightings_of
+from watermark_engine.reading.gathering import gather
+from watermark_engine.reading.sighting import sighting_of
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
+from watermark_engine.reading.tracing import Trace
 from watermark_engine.records import Proof
 from watermark_engine.signal import grid
 from watermark_engine.signal.geometry import TURNS, turned
@@ -122,12 +122,12 @@ def detect(
     else:
         upload, held = decode(_as_file(original)), MemoryCatalogue()
         marker = Marker(upload, DEFAULT_PRESET, True, b"", Delivery(), device, profile)
-        held.add_asset("original", marker.record)
-        traces = gather(Suspect(view, device=device), held.index, held.records, ["original"])
+        held.add_asset("original", record_with_original(marker.record, upload))
+        traces = gather(Suspect(view, device=device), held.index, held.records, pointed="original")
     finding = judge(traces, {"original": {"copy": proof}}, shared_by=copies)
     for match in finding.matches:
         return Detection(True, match.z, match.log10_false_match, match.sighting.relation)
-    z = max((float(z_scores(t.residual, t.mask, [proof])[0]) for t in traces), default=0.0)
+    z = max((float(scores_of(t, [proof])[0]) for t in traces), default=0.0)
     chance = log10_false_match(z, max(finding.tests, 1))
     return Detection(False, z, chance, "moved" if finding.moved_marks else None)
 
@@ -138,6 +138,6 @@ def _traces_of_frame(view: np.ndarray, profile: int, device: str) -> list[Trace]
     residual, assets = blind_residual(square, TURNS[0], device), ["original"]
     mask = Fields.fast(square, load_profile(profile, device), keep_reference=False).mask
     return [
-        Trace(assets, turned(residual, turn), turned(mask, turn), sightings_of(assets, turn, None))
+        Trace(assets, turned(residual, turn), turned(mask, turn), sighting_of(turn))
         for turn in TURNS
     ]

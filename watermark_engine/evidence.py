@@ -31,7 +31,7 @@ class Sighting:
 
     asset: str
     relation: Relation
-    # The registered picture's own corners. A crop's lie outside the outline, and often outside 0..1.
+    # The registered picture's own corners. A crop's lie outside the outline, and often the frame.
     corners: Quadrilateral
     # The part of the suspect that shows the picture.
     outline: Quadrilateral

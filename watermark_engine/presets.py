@@ -1,11 +1,12 @@
 """The strengths that a user chooses from. Light enough for the web process to import."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from watermark_engine.errors import Refusal
 
 # The profile that new copies are made with.
-PROFILE = 1
+PROFILE = 2
 KEY_BYTES = 32
 COPY_ID_BYTES = 16
 SERIAL_BITS = 32
@@ -25,6 +26,15 @@ class Budget:
     def widened(self, decibels: float) -> "Budget":
         factor = 10 ** (decibels / 10)
         return Budget(self.psnr - decibels, self.lpips * factor, self.most_lpips * factor)
+
+    @property
+    def most_error(self) -> float:
+        """The mean squared error, in 8-bit levels."""
+        return 255**2 / 10 ** (self.psnr / 10)
+
+    def less(self, error: float) -> "Budget":
+        """What is left when so much mean squared error has been spent."""
+        return replace(self, psnr=self.psnr - 10 * math.log10(1 - error / self.most_error))
 
 
 @dataclass(frozen=True)

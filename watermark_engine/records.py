@@ -36,7 +36,7 @@ class AssetRecord:
     """What is kept of an upload so that its copies can be read. All of it is secret."""
 
     descriptors: bytes = field(repr=False)
-    # Upright: a JPEG, or a WebP if it has transparency. None where the owner keeps no reference.
+    # An upright JPEG, on white. None where the owner keeps no reference.
     reference: bytes | None = field(repr=False)
     original: Original | None = None
 

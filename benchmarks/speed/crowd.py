@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from benchmarks.distractors import Distractors
 from watermark_engine.judging.memory import MemoryCatalogue, MemoryRecords
 from watermark_engine.records import AssetRecord
-from watermark_engine.retrieval.descriptors import make_record
+from watermark_engine.retrieval.descriptors import encode_reference, make_record
 from watermark_engine.retrieval.entry import Entry
 from watermark_engine.signal.chips import CHIP_SHAPE
 from watermark_engine.signal.grid import CELLS
@@ -26,7 +26,8 @@ _distractors = cache(Distractors)
 def _record(sources: Path, number: int) -> AssetRecord:
     # It has no copies, so its mask is never used to read one.
     mask = torch.ones(CHIP_SHAPE[0], CELLS, CELLS)
-    return make_record(_distractors(sources).view(number), mask, keep_reference=True)
+    view = _distractors(sources).view(number)
+    return make_record(view, mask, encode_reference(view))
 
 
 def _chunk(sources: Path, folder: Path, first: int) -> Path:

@@ -6,20 +6,21 @@ import cv2
 import numpy as np
 
 from watermark_engine.imaging.decoding import decode, decode_suspect
-from watermark_engine.imaging.formats import Delivery
+from watermark_engine.imaging.formats import MAX_PIXELS, Delivery
 from watermark_engine.judging.lookup import look_up
-from watermark_engine.judging.memory import MemoryCatalogue
+from watermark_engine.judging.memory import MemoryCatalogue, record_with_original
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS, PROFILE
 from watermark_engine.reading.gathering import gather
 from watermark_engine.reading.suspect import SUSPECT_PIXELS, Suspect
 from watermark_engine.records import Proof
+from watermark_engine.signal.grid import shrink
 
 SERIAL_SECRET = bytes(range(32))
 
 
 def png(pixels):
-    return cv2.imencode(".png", pixels[..., ::-1])[1].tobytes()
+    return cv2.imencode(".png", pixels[..., [2, 1, 0, 3][: pixels.shape[2]]])[1].tobytes()
 
 
 def jpeg(pixels, quality=75):
@@ -35,37 +36,61 @@ def levels(values):
     return np.clip(np.rint(values), 0, 255).astype(np.uint8)
 
 
-def random_proof(rng):
-    return Proof(rng.randbytes(32), rng.randbytes(16), PROFILE)
+def bent(pixels, amount=0.01, hills=6):
+    """Each place is pushed by a smooth random amount, whose RMS is this share of the side."""
+    height, width = pixels.shape[:2]
+    coarse = np.random.default_rng(0).normal(size=(hills, hills, 2)).astype(np.float32)
+    push = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+    return pushed(pixels, push / push.std() * amount * width)
+
+
+def pushed(pixels, push):
+    places = np.mgrid[: len(pixels), : pixels.shape[1]][::-1].transpose(1, 2, 0) + push
+    return cv2.remap(
+        pixels, places.astype(np.float32), None, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT
+    )
+
+
+def random_proof(rng, profile=PROFILE):
+    return Proof(rng.randbytes(32), rng.randbytes(16), profile)
+
+
+def suspect_of(pixels, device="cpu"):
+    return Suspect(shrink(np.ascontiguousarray(pixels), SUSPECT_PIXELS), SERIAL_SECRET, device)
 
 
 class Desk:
     def __init__(self, seed=0):
         self.catalogue = MemoryCatalogue()
-        self.records, self.proofs, self.serials = {}, {}, {}
+        self.records, self.proofs, self.serials, self.files = {}, {}, {}, {}
         self._rng = random.Random(seed)
 
-    def mark(self, asset, pixels, copies=1, preset="standard", keep_reference=True):
+    def mark(
+        self, asset, pixels, copies=1, preset="standard", keep_reference=True, profile=PROFILE
+    ):
         """Registers the asset and returns its copies' pixels. They are named asset/0, asset/1..."""
-        marker = Marker(decode(png(pixels)), preset, keep_reference, SERIAL_SECRET, Delivery())
-        self.records[asset] = marker.record
-        self.catalogue.add_asset(asset, marker.record)
+        picture = decode(pixels if isinstance(pixels, bytes) else png(pixels))
+        marker = Marker(picture, preset, keep_reference, SERIAL_SECRET, Delivery(), profile=profile)
+        self.records[asset] = record_with_original(marker.record, picture)
+        self.catalogue.add_asset(asset, self.records[asset])
         made = []
         for copy in (f"{asset}/{number}" for number in range(copies)):
-            proof = self.proofs[copy] = random_proof(self._rng)
+            proof = self.proofs[copy] = random_proof(self._rng, profile)
             serial = self._rng.getrandbits(32) if PRESETS[preset].carries_serial else None
             self.serials[copy] = serial
             self.catalogue.add_copy(asset, copy, proof, serial)
-            made.append(decode_suspect(marker.mark(proof, serial).rendition.data, SUSPECT_PIXELS))
+            self.files[copy] = marker.mark(proof, serial).rendition.data
+            made.append(decode_suspect(self.files[copy], MAX_PIXELS))
         return made
 
-    def look_up(self, pixels, named=(), device="cpu"):
-        suspect, held = Suspect(np.ascontiguousarray(pixels), SERIAL_SECRET, device), self.catalogue
-        return look_up(suspect, held.index, held.records, held.proofs, named)
+    def look_up(self, pixels, named=(), device="cpu", pointed=None):
+        held = self.catalogue
+        return look_up(
+            suspect_of(pixels, device), held.index, held.records, held.proofs, named, pointed
+        )
 
-    def gather(self, pixels):
-        suspect = Suspect(np.ascontiguousarray(pixels), SERIAL_SECRET)
-        return gather(suspect, self.catalogue.index, self.catalogue.records)
+    def gather(self, pixels, pointed=None):
+        return gather(suspect_of(pixels), self.catalogue.index, self.catalogue.records, (), pointed)
 
     def names(self, pixels):
         return {match.copy for match in self.look_up(pixels).matches}

@@ -14,6 +14,7 @@ from watermark_engine.imaging.decoding import decode
 from watermark_engine.imaging.formats import Delivery
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS, PROFILE
+from watermark_engine.retrieval.descriptors import encode_jpeg
 from watermark_engine.signal.chips import packed_chips
 
 CASES = {
@@ -21,6 +22,7 @@ CASES = {
     "standard": (photo(12, 320, 240), "standard", True, "jpeg"),
     "robust": (chart(13, 320, 320), "robust", True, "png"),
     "no-reference": (photo(14, 384, 384), "standard", False, "jpeg"),
+    "layered": (photo(15, 9600, 200), "standard", True, "jpeg"),
 }
 
 
@@ -29,17 +31,20 @@ def main():
     folder.mkdir(parents=True)
     rng, copies = random.Random(PROFILE), []
     for name, (pixels, preset, keep_reference, output) in CASES.items():
-        marker = Marker(
-            decode(png(pixels)), preset, keep_reference, SERIAL_SECRET, Delivery(output)
-        )
+        upload = encode_jpeg(pixels, 80) if name == "layered" else png(pixels)
+        marker = Marker(decode(upload), preset, keep_reference, SERIAL_SECRET, Delivery(output))
         proof = random_proof(rng)
-        serial = rng.getrandbits(32) if PRESETS[preset].carries_serial else None
+        # So long a strip cannot show its serial without the reference.
+        has_serial = PRESETS[preset].carries_serial and name != "layered"
+        serial = rng.getrandbits(32) if has_serial else None
         marked = marker.mark(proof, serial)
         file = f"{name}.{marked.rendition.extension}"
         (folder / file).write_bytes(marked.rendition.data)
         (folder / f"{name}.descriptors").write_bytes(marker.record.descriptors)
         if keep_reference:
             (folder / f"{name}.reference").write_bytes(marker.record.reference)
+        if name == "layered":
+            (folder / f"{name}.original").write_bytes(upload)
         chips = packed_chips(proof)
         copies.append(
             {

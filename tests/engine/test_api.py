@@ -73,7 +73,7 @@ def test_the_relation_says_what_the_mark_lies_on(monkeypatch):
     assert answer(marked.pixels[:300]) == (True, "part")
     assert answer(patched) == (True, "altered")
     assert answer(photo(1)) == (False, None)
-    monkeypatch.setattr("watermark_engine.reading.gathering.MOST_REPLACED", 0.01)
+    monkeypatch.setattr("watermark_engine.reading.tracing.MOST_REPLACED", 0.01)
     assert answer(patched) == (False, "moved")
 
 

@@ -22,6 +22,7 @@ from watermark_engine.profiles import Profile
 from watermark_engine.profiles.visibility import Formula, appearance, octave_powers
 from watermark_engine.signal import grid
 from watermark_engine.signal.chips import CHIP_SHAPE, trial_proof
+from watermark_engine.signal.layers import PITCHES
 
 # Wraps a stage's items, so that a caller can show progress.
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
@@ -106,6 +107,7 @@ def card_of(
         "profile": profile.number,
         "sha256": hashlib.sha256(profile.pack()).hexdigest(),
         "chips": CHIP_SHAPE,
+        "layer_pitches_in_pixels": PITCHES,
         "bands_in_cycles_per_picture": list(pairwise(kernels.BAND_EDGES)),
         "null_space_power": kernels.NULL_SPACE_POWER,
         "checkpoints": [

@@ -10,9 +10,8 @@ from watermark_engine.evaluation.method import STRICT, STRICT_RATE, WRONG_KEYS, 
 from watermark_engine.evaluation.settings import NotRun
 from watermark_engine.imaging.decoding import decode, decode_suspect
 from watermark_engine.imaging.formats import MAX_PIXELS, Delivery
-from watermark_engine.judging.lookup import judge
-from watermark_engine.judging.memory import MemoryCatalogue
-from watermark_engine.judging.significance import z_scores
+from watermark_engine.judging.lookup import judge, scores_of
+from watermark_engine.judging.memory import MemoryCatalogue, record_with_original
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import KEY_BYTES, PRESETS, PROFILE, SERIAL_BITS
 from watermark_engine.reading.gathering import gather
@@ -44,7 +43,7 @@ class NullGuard(method.Method):
         )
         delivered = marker.mark(proof, serial).rendition.data
         catalogue = MemoryCatalogue()
-        catalogue.add_asset(ASSET, marker.record)
+        catalogue.add_asset(ASSET, record_with_original(marker.record, upload))
         catalogue.add_copy(ASSET, "0", proof, serial)
 
         def read(view: np.ndarray) -> Scores:
@@ -53,7 +52,7 @@ class NullGuard(method.Method):
                 return Scores(None, 1.0, np.empty(0), np.empty(0))
             proofs = [proof, *(trial_proof(rng, self.profile) for _ in range(self.wrong_keys))]
             # Only the first trace gives z, since the best of several has no mean of zero.
-            z, chances = z_scores(traces[0].residual, traces[0].mask, proofs), np.ones(len(proofs))
+            z, chances = scores_of(traces[0], proofs), np.ones(len(proofs))
             for match in judge(traces, {ASSET: {str(n): p for n, p in enumerate(proofs)}}).matches:
                 z[int(match.copy)], chances[int(match.copy)] = match.z, 10**match.log10_false_match
             return Scores.of(z, chances)

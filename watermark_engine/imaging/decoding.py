@@ -47,6 +47,14 @@ def decode_suspect(data: bytes, max_pixels: int) -> np.ndarray:
     return decode_suspect_for_page(data, max_pixels)[0]
 
 
+def decode_original(data: bytes, max_pixels: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """A kept upload's view, and its clearness if it has any."""
+    if formats.identify(data) == "jpeg":
+        return decode_suspect(data, max_pixels), None
+    picture = decode(data)
+    return picture.view(max_pixels), picture.clearness(max_pixels)
+
+
 def decode_suspect_for_page(
     data: bytes, max_pixels: int
 ) -> tuple[np.ndarray, Callable[[], np.ndarray]]:

@@ -8,16 +8,17 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, kron
 
 from watermark_engine.imaging import coefficients
 from watermark_engine.imaging.containers import jpeg
-from watermark_engine.imaging.stamp import stretch
 
 # Adding this much to a block's DC coefficient makes the block one level brighter.
 LEVEL = 8
-# A field has no detail finer than this, in cycles per picture, so higher frequencies are skipped.
-FINEST_CYCLES = 160
+# A field has no detail finer than this, in cycles per point, so higher frequencies are skipped.
+FINEST_CYCLES = 160 / 512
+# A field with a side of more points than this holds fine layers.
+UNLAYERED_POINTS = 512
 # Whole steps only approximate a field, so they may spend a multiple of its energy. The multiple is
 # the step's size over STEP_PER_ALLOWANCE, within these limits, as a coarse file's noise hides more.
 ENERGY_ALLOWANCES, STEP_PER_ALLOWANCE = (1.6, 4), 5
@@ -39,12 +40,23 @@ _STANDARD_CODES = bytes((0x10, 0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 0x7D
 @lru_cache(maxsize=8)
 def _projector(cells: int, samples: int) -> tuple[csr_array, int]:
     """A matrix from one axis of a field to the blocks' low DCT terms, and their count per block."""
-    frequencies = min(8, math.ceil(16 * FINEST_CYCLES / samples) + 1)
-    stretched = stretch(torch.eye(cells), samples, cells)
-    padded = torch.cat([stretched, stretched[-1:].expand(-samples % 8, -1)])
-    basis = torch.cos(torch.outer(torch.arange(frequencies), torch.arange(8) + 0.5) * math.pi / 8)
-    weights = (basis / basis.norm(dim=1, keepdim=True)) @ padded.reshape(-1, 8, cells)
-    return csr_array(weights.flatten(0, 1).numpy()), frequencies
+    frequencies = min(8, math.ceil(16 * FINEST_CYCLES * cells / samples) + 1)
+    basis = np.cos(np.outer(np.arange(frequencies), np.arange(8) + 0.5) * math.pi / 8)
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    blocks = kron(eye_array(-(-samples // 8)), basis)
+    return csr_array(blocks @ _stretcher(cells, samples), dtype=np.float32), frequencies
+
+
+def _stretcher(cells: int, samples: int) -> csr_array:
+    """`stretch` along one axis as a matrix, with the last sample repeated to fill its block."""
+    reach = max(1, cells / samples)
+    rows = np.arange(samples + -samples % 8)[:, None]
+    centres = (rows.clip(max=samples - 1) + 0.5) * cells / samples - 0.5
+    columns = np.floor(centres).astype(int) + np.arange(-int(reach), int(reach) + 2)
+    weights = (1 - abs(columns - centres) / reach).clip(0) * (columns >= 0) * (columns < cells)
+    weights /= weights.sum(1, keepdims=True)
+    places = np.broadcast_to(rows, columns.shape).ravel(), columns.clip(0, cells - 1).ravel()
+    return csr_array((weights.ravel(), places), (len(rows), cells))
 
 
 def _block_transform(field: torch.Tensor, height: int, width: int) -> np.ndarray:
@@ -109,7 +121,13 @@ class _Plane:
         multiples = np.ceil(least_step / table)
         would_show = table > self.largest_hidden_step if table.max() > FLAT_STEP else None
         hidden = wanted if would_show is None else np.where(would_show, np.float32(0), wanted)
-        moved = whole_steps(hidden, table * multiples) * multiples.astype(np.int16) + self._source
+        steps = whole_steps(hidden, table * multiples)
+        if max(field.shape) > UNLAYERED_POINTS:
+            # The layers are faint beside the rest, which lies in the DC terms, and at one gain for
+            # both they would be rounded away.
+            is_ac = np.arange(table.size).reshape(table.shape) > 0
+            steps = np.where(is_ac, whole_steps(hidden * is_ac, table * multiples), steps)
+        moved = steps * multiples.astype(np.int16) + self._source
         if would_show is not None and dc_step != table[0, 0]:
             # The finer DC step lets flat blocks move by one level. In a picture that is flat all
             # over they move by just over half of the source's step, which a re-save rounds up.

@@ -42,6 +42,10 @@ class Picture:
         view, metadata = self.view(max_pixels), self.contents.metadata
         return colour.true_view(view, self.raster.colours, metadata, self.upright)
 
+    def clearness(self, max_pixels: int) -> np.ndarray | None:
+        stored = self.raster.clearness(max_pixels)
+        return None if stored is None else to_upright(stored, self.orientation)
+
     def view(self, max_pixels: int) -> np.ndarray:
         """Upright 8-bit RGB on white, of at most `max_pixels`."""
         if max_pixels not in self._views:

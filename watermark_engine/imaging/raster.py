@@ -134,6 +134,13 @@ class Raster:
     def view(self, max_pixels: int) -> np.ndarray:
         return shrink(self.shown().with_8_bits().samples, fit(*self.size, max_pixels))
 
+    def clearness(self, max_pixels: int) -> np.ndarray | None:
+        """How much of the ground shows through each pixel of the view, to 255, if any does."""
+        alpha = self.samples[..., self.colours : self.colours + self.has_alpha]
+        if not self.has_alpha or alpha.min() == self.peak:
+            return None
+        return 255 - Raster(alpha.copy(), GREY, False, self.bits).view(max_pixels)[..., 0]
+
     def stamped(self, field: torch.Tensor) -> Self:
         """With the field added to every pixel that can be seen."""
         lit = self.samples[..., : min(self.colours, RGB)]

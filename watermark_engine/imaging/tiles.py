@@ -12,13 +12,13 @@ import torch
 from watermark_engine.imaging.jpeg_steps import whole_steps
 from watermark_engine.imaging.raster import CMYK, RGB, Raster
 
-# Tiles along each side. Fewer make a smaller file, but lose the mark's finest band.
-TILES = 256
+# A tile's side, in points of the field. Larger makes a smaller file, but loses the finest band.
+TILE = 2
 
 
 def stamp_tiles(raster: Raster, field: torch.Tensor) -> Raster:
     width, height = raster.size
-    grid = (min(TILES, width), min(TILES, height))
+    grid = (min(field.shape[1] // TILE, width), min(field.shape[0] // TILE, height))
     means = cv2.resize(field.cpu().numpy(), grid, interpolation=cv2.INTER_AREA)
     levels = whole_steps(means[..., None, None], np.ones((1, 1), np.float32))[..., 0, 0]
     lit = raster.samples[..., : min(raster.colours, RGB)]

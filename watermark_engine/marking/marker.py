@@ -15,13 +15,17 @@ from watermark_engine.imaging.formats import Delivery
 from watermark_engine.imaging.rendering import Rendition, render
 from watermark_engine.judging.significance import z_scores
 from watermark_engine.marking.field import Fields
+from watermark_engine.marking.layering import Layering
 from watermark_engine.marking.strength import strongest
 from watermark_engine.presets import COPY_ID_BYTES, PRESETS, PROFILE
 from watermark_engine.profiles import Profile, load_profile
 from watermark_engine.reading.comparison import blind_residual, compare
+from watermark_engine.reading.scene import Scene
 from watermark_engine.records import AssetRecord, Proof
 from watermark_engine.retrieval import descriptors
+from watermark_engine.retrieval.features import grey_of
 from watermark_engine.signal.geometry import TURNS
+from watermark_engine.signal.layers import layers_of
 
 # A mark that reads back under this has little in hand for edits, and is strengthened.
 WEAK_Z = 20.0
@@ -80,10 +84,32 @@ class Marker:
         else:
             self._fields = Fields.fast(self._view, load_profile(profile, device), keep_reference)
             self._trial = None if keep_reference else resaved
+        self._clearness = picture.clearness(descriptors.REFERENCE_PIXELS)
+        if self._clearness is not None:
+            self._fields.meter.leave_out(self._clearness)
+        self._layering = None
+        layers = layers_of(picture.width, picture.height)
+        if layers and keep_reference and self._fields.profile.has_layers:
+            grey = grey_of(
+                picture.view(descriptors.fine_view_pixels(picture.width, picture.height))
+            )
+            self._layering = Layering(layers, grey, self._budgets[0], device)
+            self._budgets = [budget.less(self._layering.error) for budget in self._budgets]
 
     @cached_property
     def record(self) -> AssetRecord:
-        return descriptors.make_record(self._view, self._fields.mask, self._keep_reference)
+        picture, fine_view = self._picture, None
+        fine_pixels = descriptors.fine_view_pixels(picture.width, picture.height)
+        # With no reference, a scrap could be placed but holds too little of the mark to be read.
+        if self._keep_reference and fine_pixels >= descriptors.LEAST_FINE_PIXELS:
+            fine_view = picture.view(fine_pixels)
+        return descriptors.make_record(
+            self._view, self._fields.mask, self._reference, self._clearness, fine_view
+        )
+
+    @cached_property
+    def _reference(self) -> bytes | None:
+        return descriptors.encode_reference(self._view) if self._keep_reference else None
 
     def mask_unlike(self, packed_descriptors: bytes) -> bytes | None:
         """What these copies' proofs must hold, if their asset's record has another mask."""
@@ -129,6 +155,8 @@ class Marker:
         return MarkedCopy(rendition, z, lpips, meter.name)
 
     def _deliver(self, field: torch.Tensor, proof: Proof) -> tuple[Rendition, float]:
+        if self._layering:
+            field = self._layering.over(field, proof)
         rendition = render(self._picture, field, self._delivery)
         return rendition, self._read(rendition.view, proof)
 
@@ -139,8 +167,8 @@ class Marker:
         return min(z / WEAK_Z, self._read(self._trial(delivered), proof) / TRIAL_Z)
 
     def _read(self, view: np.ndarray, proof: Proof) -> float:
-        if self.record.reference:
-            reference = descriptors.decode_jpeg(self.record.reference)
+        if self._reference:
+            reference = Scene(descriptors.decode_jpeg(self._reference))
             residual = compare(reference, view, TURNS[0], self._device).residual
         else:
             residual = blind_residual(view, TURNS[0], self._device)

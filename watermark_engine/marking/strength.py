@@ -44,18 +44,26 @@ class Meter(ABC):
 
     def __init__(self, view: np.ndarray) -> None:
         self._view = view
+        self._opacity: np.ndarray | None = None
+
+    def leave_out(self, clearness: np.ndarray) -> None:
+        """Count no LPIPS where the view is clear. The squared error stays as if it were not."""
+        self._opacity = 1 - clearness[..., None] / np.float32(255)
 
     @abstractmethod
     def _distance(self, showing: int, change: torch.Tensor) -> float:
         """LPIPS-VGG of a change to one of the view's `showings`."""
 
     def unrounded_lpips(self, field: torch.Tensor) -> float:
+        if self._opacity is not None:
+            field = field * showings(self._opacity.repeat(3, 2), field.device)[0][0]
         return self._distance(0, as_colour(field))
 
     def measure(self, field: torch.Tensor) -> tuple[float, float]:
         """The mean squared error and the LPIPS of the field, as 8-bit pixels take it."""
         change = stamp(self._view, field).astype(np.float32) - self._view
-        lpips = max(starmap(self._distance, enumerate(showings(change, field.device))))
+        shown = showings(change if self._opacity is None else change * self._opacity, field.device)
+        lpips = max(starmap(self._distance, enumerate(shown)))
         return float(np.vdot(change, change)) / change.size, lpips
 
 
@@ -79,8 +87,7 @@ def strongest(field: torch.Tensor, meter: Meter, budget: Budget) -> tuple[float,
 
     The budget holds both with rounding and without, as in a 16-bit file.
     """
-    most_error = 255**2 / 10 ** (budget.psnr / 10)
-    most_lpips = min(budget.lpips, budget.most_lpips / meter.doubt)
+    most_error, most_lpips = budget.most_error, min(budget.lpips, budget.most_lpips / meter.doubt)
     unit_lpips = meter.unrounded_lpips(FAINT * field) / FAINT**2
     scale = math.sqrt(min(most_error / field.square().mean().item(), most_lpips / unit_lpips))
     # `within` is the greatest scale known to fit, with its LPIPS, and `beyond` the least not to.

@@ -23,6 +23,8 @@ class Profile:
     # What the kernels were shaped from: the decoder's mean response, and merit by frequency.
     decoder_lift: torch.Tensor
     merit: torch.Tensor
+    # Whether a large picture whose reference is kept also gets fine layers.
+    has_layers: bool = True
 
     @property
     def device(self) -> torch.device:
@@ -66,13 +68,16 @@ class Profile:
     def pack(self) -> bytes:
         large = {name: getattr(self, name).half() for name in ("kernels", "decoder_lift", "merit")}
         tensors = large | vars(self.visibility)
+        if self.has_layers:
+            tensors["has_layers"] = torch.ones(1)
         return save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
 
     @classmethod
     def unpack(cls, number: int, packed: bytes, device: str | torch.device) -> "Profile":
         tensors = {name: tensor.float().to(device) for name, tensor in load(packed).items()}
         kernels, lift, merit = (tensors.pop(name) for name in ("kernels", "decoder_lift", "merit"))
-        return cls(number, kernels, Formula(**tensors), lift, merit)
+        has_layers = tensors.pop("has_layers", None) is not None
+        return cls(number, kernels, Formula(**tensors), lift, merit, has_layers)
 
 
 _SHIPPED = files(__name__)

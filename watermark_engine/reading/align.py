@@ -29,18 +29,24 @@ def _blur(values: np.ndarray, sigma: float) -> np.ndarray:
 
 def _detail(grey: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """A band-pass that takes no notice of what lies outside the overlap."""
+    if seen.all():
+        return _blur(grey, 0.8) - _blur(grey, 3)
     shown = grey * seen
     fine, coarse = (_blur(shown, sigma) / (_blur(seen, sigma) + 1e-4) for sigma in (0.8, 3))
     return seen * (fine - coarse)
 
 
-def _details(
-    reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int
+def details(
+    reference: np.ndarray,
+    suspect: np.ndarray,
+    placement: np.ndarray,
+    size: int,
+    flow: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The detail that the reference leads one to expect, that found, and where they overlap."""
-    seen = overlap(placement, size)
+    seen = overlap(placement, size, flow)
     expected = _detail(grid.resize(reference, size, size), seen)
-    return expected, _detail(warp(suspect, placement, size), seen), seen
+    return expected, _detail(warp(suspect, placement, size, flow), seen), seen
 
 
 def refine(
@@ -51,7 +57,7 @@ def refine(
     within: np.ndarray | None = None,
 ) -> np.ndarray:
     """Lucas-Kanade steps on the placement, with outliers (captions, stickers) weighted down."""
-    expected, found, seen = _details(reference, suspect, placement, size)
+    expected, found, seen = details(reference, suspect, placement, size)
     gradient_y, gradient_x = np.gradient(expected)
     if within is not None:
         seen *= grid.resize(within, size, size) > 0.5
@@ -97,9 +103,14 @@ class Likeness:
     """
 
     def __init__(
-        self, reference: np.ndarray, suspect: np.ndarray, placement: np.ndarray, size: int
+        self,
+        reference: np.ndarray,
+        suspect: np.ndarray,
+        placement: np.ndarray,
+        size: int,
+        flow: np.ndarray | None = None,
     ) -> None:
-        expected, found, seen = _details(reference, suspect, placement, size)
+        expected, found, seen = details(reference, suspect, placement, size, flow)
         expected_power, found_power, shared = (
             _blur(product, 2.5) for product in (expected**2, found**2, expected * found)
         )

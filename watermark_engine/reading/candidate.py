@@ -1,48 +1,24 @@
-"""A registered picture, and the check that a suspect really shows it at some placement."""
+"""A registered picture: what is kept of it, decoded only as far as a lookup needs."""
 
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from watermark_engine.reading import align
+from watermark_engine.errors import Refusal
+from watermark_engine.imaging.decoding import decode_original
+from watermark_engine.reading.scene import Scene
 from watermark_engine.records import AssetRecord
-from watermark_engine.retrieval.descriptors import SKETCH_SIZE, Descriptors, decode_jpeg
-from watermark_engine.retrieval.features import grey_of
-from watermark_engine.signal import grid
-from watermark_engine.signal.geometry import distance, overlap, warp
+from watermark_engine.retrieval.descriptors import SKETCH_SIZE, Descriptors, decode_jpeg, sketch_of
+from watermark_engine.retrieval.features import Features
+from watermark_engine.signal.geometry import shown_part, size_in, warp
 
-# The likeness that makes a sighting. Lower admits unrelated pictures; higher loses altered ones.
-LEAST_LIKENESS = 0.35
-# An edge or a letter is much like another. So with no proof, the likeness that makes a picture sure
-# runs from 0.7 where a tenth of it is shown down to the least where four tenths are.
-SURE_SHARES, SURE_LIKENESSES = (0.1, 0.4), (0.7, LEAST_LIKENESS)
-# Where only a part agrees, that part was picked for agreeing, so it must do far better.
-LEAST_PART_LIKENESS = 0.6
-# What a likeness loses for being taken at a second size, after failing at the first.
-SECOND_TRY = 0.15
-# Below this, a guess is too far off to be worth refining further.
-HOPELESS = -0.05
-# A placement that refinement moves by less than this was exact, and refinement only added noise.
-EXACT = 3e-4
 # Sketches that differ by less than this many levels everywhere look the same.
 SAME_LEVELS = 4
-
-
-@dataclass(frozen=True)
-class Placed:
-    """A registered picture, found in the suspect."""
-
-    candidate: "Candidate"
-    placement: np.ndarray
-    likeness: float
-    # Set where the suspect shows only this part of the picture, and other things around it.
-    part: np.ndarray | None = None
-
-    @cached_property
-    def is_sure(self) -> bool:
-        shown = overlap(self.placement, 32).mean()
-        return bool(self.likeness >= np.interp(shown, SURE_SHARES, SURE_LIKENESSES))
+# The original is read only if it would give this many times the reference's pixels.
+WORTH_DECODING = 1.5
+# A suspect is compared in no more pixels than this. More would show finer changes, more slowly.
+CLOSE_PIXELS = 1_000_000
 
 
 class Candidate:
@@ -51,45 +27,60 @@ class Candidate:
     def __init__(self, record: AssetRecord, assets: list[str]) -> None:
         self.assets = assets
         self.descriptors = Descriptors.unpack(record.descriptors)
-        self._encoded = record.reference
+        self._record = record
+        self._finest: Scene | None = None
+        original, (height, width) = record.original, self.descriptors.shape
+        # The upload's width and height where they are known, and otherwise the reference's.
+        self.size = (original.width, original.height) if original else (width, height)
+
+    @property
+    def has_reference(self) -> bool:
+        return self._record.reference is not None
 
     @cached_property
-    def reference(self) -> np.ndarray | None:
-        return decode_jpeg(self._encoded) if self._encoded else None
+    def scene(self) -> Scene:
+        """The whole picture: its reference or, where none is kept, its sketch."""
+        if self._record.reference is None:
+            sketch = self.descriptors.sketch.astype(np.uint8)
+            return Scene(np.dstack([sketch] * 3), self.descriptors.clearness)
+        return Scene(decode_jpeg(self._record.reference), self.descriptors.clearness)
 
     @cached_property
-    def _grey(self) -> np.ndarray | None:
-        if self.reference is None:
-            return None
-        return grid.resize(grey_of(self.reference), align.FINE, align.FINE)
+    def all_features(self) -> Features:
+        features, fine = self.descriptors.features, self.descriptors.fine_features
+        return features.mixed_with(fine) if fine else features
 
-    def place(self, suspect: np.ndarray, guess: np.ndarray, rough: bool) -> Placed | None:
-        """The guess made exact, or None if the grey suspect does not show this picture there."""
-        if self._grey is None:
-            likeness = align.Likeness(self.descriptors.sketch, suspect, guess, SKETCH_SIZE)
-            # Unless the guess is rough, many features agree on it, which rules chance out.
-            score = likeness.score(chance=align.CHANCE if rough else 0)
-            return Placed(self, guess, score) if score >= LEAST_LIKENESS else None
-        placement = guess
-        if rough and overlap(guess, align.COARSE).mean() > 0.2:
-            placement = align.refine(self._grey, suspect, placement, align.COARSE)
-        placement = align.refine(self._grey, suspect, placement, align.MIDDLE)
-        likeness = align.Likeness(self._grey, suspect, placement, align.MIDDLE)
-        score, part = likeness.score(), likeness.shared_part()
-        if part is not None and likeness.score(part) < LEAST_PART_LIKENESS:
-            part = None
-        if part is None and score < LEAST_LIKENESS:
-            # Noise hides fine detail before coarse, and a small crop has only fine detail.
-            size = align.COARSE if overlap(placement, align.COARSE).mean() > 0.5 else align.FINE
-            if size == align.FINE and score > HOPELESS:
-                placement = align.refine(self._grey, suspect, placement, size)
-            score = align.Likeness(self._grey, suspect, placement, size).score() - SECOND_TRY
-            if score < LEAST_LIKENESS:
-                return None
-        placement = align.refine(self._grey, suspect, placement, align.FINE, part)
-        return Placed(self, guess if distance(guess, placement) < EXACT else placement, score, part)
+    def whole(self, pixels: float) -> Scene:
+        """The picture, to compare with a suspect that shows all of it in so many pixels."""
+        return self.at(min(pixels, CLOSE_PIXELS))
+
+    def window(self, suspect: np.ndarray, placement: np.ndarray) -> Scene | None:
+        """The part that a suspect shows, if the original has it finer than the reference."""
+        shown = shown_part(placement)
+        share = max(float(np.ptp(shown, axis=0).prod()), 1e-9)
+        whole = self.at(min(size_in(suspect, placement).prod(), CLOSE_PIXELS / share))
+        return None if whole is self.scene else whole.window(shown, CLOSE_PIXELS)
+
+    def at(self, pixels: float) -> Scene:
+        """The whole picture in at least so many pixels, or in as many as are kept."""
+        pixels = min(pixels, self.size[0] * self.size[1])
+        if pixels < WORTH_DECODING * self.scene.grey.size:
+            return self.scene
+        if self._finest is None or 0.9 * pixels > np.prod(self._finest.size):
+            self._finest = self.original(round(pixels))
+        return self._finest or self.scene
+
+    def original(self, max_pixels: int) -> Scene | None:
+        # A file that cannot be read leaves the reference, and the answer says how fine that is.
+        with suppress(Refusal):
+            if self._record.original and (data := self._record.original.read()):
+                return Scene(*decode_original(data, max_pixels))
+        return None
 
     def fills(self, sketch: np.ndarray, turn: np.ndarray) -> bool:
         """Whether a suspect with this sketch looks the same as the whole picture."""
-        difference = warp(sketch, turn, SKETCH_SIZE) - self.descriptors.sketch
+        own = self.descriptors.sketch
+        if self.descriptors.clearness is not None:
+            own = sketch_of(self.scene.grey_on_ground(sketch, turn))
+        difference = warp(sketch, turn, SKETCH_SIZE) - own
         return bool(np.ptp(difference) < SAME_LEVELS and abs(difference.mean()) < SAME_LEVELS)

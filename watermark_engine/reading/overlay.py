@@ -6,7 +6,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from watermark_engine.signal.geometry import CORNERS, carry
+from watermark_engine.reading import align, bending
+from watermark_engine.retrieval.features import LONGEST_SIDE, grey_of
+from watermark_engine.signal import grid
+from watermark_engine.signal.geometry import (
+    CORNERS,
+    box_of,
+    overlap,
+    shown_part,
+    warp,
+)
 
 
 @dataclass(frozen=True)
@@ -26,12 +35,23 @@ def overlay(
     differences: Collection[str],
 ) -> Overlay:
     """The part of an RGB picture that an RGB suspect shows. The rest is from their sighting."""
-    size = np.array(registered.shape[1::-1])
-    homography = cv2.getPerspectiveTransform(np.float32(corners), np.float32(CORNERS * size))
-    shown = carry(homography, CORNERS).clip(0, size).astype(int)
-    (left, top), (right, bottom) = shown.min(0), shown.max(0)
-    homography = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]) @ homography
-    matrix = homography @ np.diag([1 / suspect.shape[1], 1 / suspect.shape[0], 1])
-    opaque = cv2.cvtColor(suspect, cv2.COLOR_RGB2RGBA)
-    aligned = cv2.warpPerspective(opaque, matrix, (int(right - left), int(bottom - top)))
-    return Overlay(registered[top:bottom, left:right], aligned, homography)
+    placement = cv2.getPerspectiveTransform(CORNERS.astype("f4"), np.array(corners, "f4"))
+    shown, sides = shown_part(placement), np.array(registered.shape[1::-1])
+    low = np.rint(shown.min(0) * sides).clip(0, sides - 1).astype(int)
+    high = np.rint(shown.max(0) * sides).clip(low + 1, sides).astype(int)
+    window, fit = (
+        registered[low[1] : high[1], low[0] : high[0]],
+        placement @ box_of(low / sides, high / sides),
+    )
+    scale = min(1, LONGEST_SIDE / max(window.shape))
+    width, height = np.ceil((high - low) * scale).astype(int).tolist()
+    window, flow = grid.resize(window, width, height), None
+
+    known, found = grey_of(window), grey_of(255 - suspect if "negative" in differences else suspect)
+    # Corners that lie far outside the suspect fix a scrap's perspective only roughly.
+    fit = align.refine(known, found, fit, align.FINE)
+    if "warped" in differences:
+        flow = bending.refine(known, found, fit, bending.estimate(known, found, fit))
+    alpha = cv2.resize(255 * overlap(fit, grid.CANVAS, flow).astype(np.uint8), (width, height))
+    aligned = np.dstack([warp(suspect, fit, (width, height), flow), alpha])
+    return Overlay(window, aligned, np.diag([width, height, 1]) @ np.linalg.inv(fit))

@@ -1,5 +1,6 @@
 """Predicting an aligned suspect from its reference: colour, tone curve, then blur or sharpening."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import torch
@@ -12,6 +13,37 @@ FILTER_KNOTS = (0, 10, 20, 32, 46, 64, 88, 128, 182)
 CURVE_RIDGE, SHADING_RIDGE, FILTER_RIDGE = 1e-4, 1.0, 1e-3
 # Colours are refitted this often, with the cells that fit worst weighted down each time.
 ROUNDS = 6
+# Glare and local contrast are fitted over about so many cells, if over this share of the picture
+# the colours are out by so many levels.
+LIGHT_CELLS, UNEVEN_SHARE, UNEVEN_LEVELS = 3.0, 0.02, 5.0
+# A local change of contrast counts half where the picture's own contrast is so many levels.
+LIGHT_CONTRAST = 8.0
+# Each round follows the light about this many levels further.
+LIGHT_STEP = 10.0
+
+
+@dataclass(frozen=True)
+class Tone:
+    """What became of the reference's colours: a mix of its terms, times a factor, plus a glow."""
+
+    mix: torch.Tensor
+    # Both are by cell, and the glow by channel too.
+    shading: torch.Tensor
+    glow: torch.Tensor
+
+    def cells(self, terms: torch.Tensor) -> torch.Tensor:
+        return torch.tensordot(self.mix, terms, 1) * self.shading + self.glow
+
+    def luma(self, rgb: torch.Tensor) -> torch.Tensor:
+        """The luma to expect of planes of any size: `colour_terms`, in Horner's form."""
+        one, *powers, pairs = (part.tolist() for part in grid.luma(self.mix).split([1, 3, 3, 3, 3]))
+        x = rgb / 127.5 - 1
+        total = torch.full_like(x[0], one[0])
+        for n, (first, second, third) in enumerate(zip(*powers, strict=True)):
+            factor = (x[n] * third).add_(second).mul_(x[n]).add_(first)
+            total.addcmul_(factor.add_(x[n - 1], alpha=pairs[n]), x[n])
+        shading, glow = (grid.spread(c, *total.shape) for c in (self.shading, grid.luma(self.glow)))
+        return glow.addcmul_(total, shading)
 
 
 def _solve(terms: torch.Tensor, target: torch.Tensor, ridge: torch.Tensor) -> torch.Tensor:
@@ -42,9 +74,7 @@ def _shading_terms(device: torch.device) -> torch.Tensor:
     return torch.stack([x, y, x * y, x * x - 1 / 3, y * y - 1 / 3, radius * radius - 0.6])
 
 
-def fit_colours(
-    terms: torch.Tensor, suspect: torch.Tensor, seen: torch.Tensor
-) -> tuple[torch.Tensor, torch.Tensor]:
+def fit_tone(terms: torch.Tensor, suspect: torch.Tensor, seen: torch.Tensor) -> Tone:
     """The mix of `terms` that gives each plane of the suspect, and the shading laid over it.
 
     Shading is a smooth factor, as a vignette or uneven light gives. All is by cell, and smoothed
@@ -66,7 +96,41 @@ def fit_colours(
         brightness = mix.mean(0) @ causes
         error = (effects - mix @ causes * shading).square().mean(0)
         weight = counted * (1 + error / (4 * error[counted].median() + 0.5)).rsqrt()
-    return mix, shading.reshape(seen.shape)
+    tone = Tone(mix, shading.reshape(seen.shape), torch.zeros_like(suspect))
+    is_uneven = (error[counted] > UNEVEN_LEVELS**2).float().mean() > UNEVEN_SHARE
+    return _with_local_light(tone, tone.cells(terms), suspect, seen) if is_uneven else tone
+
+
+def _with_local_light(
+    tone: Tone, expected: torch.Tensor, suspect: torch.Tensor, seen: torch.Tensor
+) -> Tone:
+    """The tone with a gain and a glow that vary smoothly, as glare gives and a sticker does not."""
+    gain, glow, left = torch.zeros_like(seen), tone.glow, suspect - expected
+    for _ in range(ROUNDS):
+        error = (left - gain * expected - glow).square().mean(0)
+        weight = seen / (1 + error / (4 * error[seen > 0].median() + LIGHT_STEP**2)) ** 2
+        moments = torch.cat([expected, left, expected.square(), expected * left])
+        # The 0.02 keeps the light as it is where nothing around agrees.
+        means = grid.smooth(moments * weight, LIGHT_CELLS) / (
+            grid.smooth(weight, LIGHT_CELLS) + 0.02
+        )
+        level, offset, square, product = means.split(3)
+        variance, shared = (square - level.square()).mean(0), (product - level * offset).mean(0)
+        gain = (shared / (variance + LIGHT_CONTRAST**2)).clamp(-0.7, 2)
+        glow = offset - gain * level
+    return Tone(tone.mix, tone.shading * (1 + gain), glow)
+
+
+def fit_points(terms: torch.Tensor, suspect: torch.Tensor) -> torch.Tensor:
+    """The mix for single pixels, (K, N) and (3, N), of which many may be covered by something."""
+    ridge = torch.full_like(terms[:, 0], CURVE_RIDGE * terms.shape[1])
+    ridge[:4] *= 1e-2
+    weight = torch.ones_like(terms[0])
+    for _ in range(2 * ROUNDS):
+        mix = _solve(terms * weight, (suspect * weight).T, ridge * weight.square().mean()).T
+        error = (suspect - mix @ terms).square().mean(0)
+        weight = 1 / (1 + error / (4 * error.quantile(0.3) + 1))
+    return mix
 
 
 @cache

@@ -5,16 +5,18 @@ only ever placed from a turn of the frame or from its own features, never from a
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import zip_longest
+from itertools import islice
 
 import numpy as np
 
-from watermark_engine.reading.candidate import LEAST_LIKENESS, Candidate, Placed
+from watermark_engine.reading.candidate import Candidate
+from watermark_engine.reading.placing import LEAST_LIKENESS, Placed, place
 from watermark_engine.reading.serials import SerialReading
+from watermark_engine.reading.shelf import Shelf
 from watermark_engine.reading.suspect import Suspect
-from watermark_engine.records import Records
+from watermark_engine.reading.sweep import sweep
 from watermark_engine.retrieval.features import Features, extent
-from watermark_engine.retrieval.index import Framing, Index
+from watermark_engine.retrieval.index import Framing
 from watermark_engine.retrieval.matching import Guess, guesses
 from watermark_engine.signal.geometry import TURNS, carry, distance, footprint, inside, nearest_turn
 
@@ -32,24 +34,28 @@ STRONG_SUPPORT, WEAK_GUESSES = 5.0, 5
 # Where a picture has been found, a guess with less than this share of its best guess's support is
 # only that picture resembling itself.
 RIVAL_SUPPORT = 0.25
+# A picture's best guess is favoured if it has this much support, for so many pictures in a pass.
+FAVOURED_SUPPORT, FAVOURITES = 2.0, 3
 # A guess with this much support is within a pixel or so.
 SURE_SUPPORT = 20.0
 # Placements closer than this, as a share of the picture, count as one. With no reference to refine
 # against, even a slightly different one is worth its own test, and so is the exact frame.
 SAME_PLACE, SAME_BLIND_PLACE, SAME_EXACT_PLACE = 0.004, 0.0005, 0.0001
+# A flow takes in every homography that is this near.
+SAME_BENT_PLACE = 0.12
 # A suspect's features are matched as they are (side 0) and mirrored (side 1).
 BOTH_SIDES = (0, 1)
 
 
 class Search:
-    def __init__(self, suspect: Suspect, index: Index, records: Records) -> None:
+    def __init__(self, suspect: Suspect, shelf: Shelf) -> None:
         self.found: list[Placed] = []
-        self._suspect, self._index, self._records = suspect, index, records
-        self._candidates: dict[bytes, Candidate | None] = {}
+        self._suspect, self._shelf, self._index = suspect, shelf, shelf.index
         # What the serials of the suspect's whole frame nominate, and what any serial does.
-        self._by_frame = self._nominations(suspect.readings)
+        self._by_frame = self._shelf.nominations(suspect.readings)
         self._by_any_serial = {framing.picture for framing in self._by_frame}
         self._named: list[Framing] = []
+        self._tried: list[tuple[Candidate, np.ndarray, bool]] = []
         self._has_looked_closely = False
 
     def run(self, assets: Iterable[str]) -> None:
@@ -62,98 +68,129 @@ class Search:
 
     def follow(self, readings: Sequence[SerialReading], placement: np.ndarray) -> None:
         """Look for the pictures whose serials were read at the placement of a look-alike."""
-        for picture in dict.fromkeys(framing.picture for framing in self._nominations(readings)):
+        for picture in dict.fromkeys(
+            framing.picture for framing in self._shelf.nominations(readings)
+        ):
             self._by_any_serial.add(picture)
             if self._is_found(picture):
                 continue
             self._check_framing(Framing(picture, nearest_turn(placement)))
             close = [self._suspect.close_features] if self._has_looked_closely else []
             for features in (self._suspect.features, *close):
-                for guess, _ in self._proposals(_both_sides(features), {picture: BOTH_SIDES}):
-                    self._check_guess(picture, guess)
+                for guess, _ in self._proposals(features, {picture: BOTH_SIDES}):
+                    self._check_guess(picture, guess, favoured=False)
 
-    def widen_if_crowded(self) -> None:
-        """Search a longer shortlist, unless a serial has already led to a picture that is there."""
+    def sweep(self, asset: str) -> None:
+        """Try the suspect at every place and size in this asset, if it has not been found there."""
+        picture = self._index.picture_with(asset)
+        if not (picture and (candidate := self._shelf.candidate(picture))):
+            return
+        if not candidate.has_reference:
+            return
+        starts = sweep(candidate, self._suspect.grey)
+        while not any(placed.candidate is candidate for placed in self._sure_finds()):
+            if (start := next(starts, None)) is None:
+                return
+            self._check(candidate, start, rough=True, favoured=False)
+
+    def finds(self) -> Iterator[Placed]:
+        """Each find, with those that `follow` adds meanwhile.
+
+        Among a crowd of them a longer shortlist is searched too, unless a serial has already led to
+        a picture that is there.
+        """
+        yield from self.found
+        count = len(self.found)
         is_crowded = len({placed.candidate for placed in self.found}) >= CROWD
         if is_crowded and not any(map(self._is_found, self._by_any_serial)):
             self._search(WIDE_SHORTLIST)
+            yield from islice(self.found, count, None)
+
+    @property
+    def is_explained(self) -> bool:
+        return self._explained_share() >= EXPLAINED
 
     def absent_nominees(self) -> Iterator[tuple[Candidate, np.ndarray]]:
         """Each picture whose serial the frame bears but which it does not show, with the turn."""
         for framing in dict.fromkeys(self._by_frame):
-            candidate = self._candidate(framing.picture)
+            candidate = self._shelf.candidate(framing.picture)
             if candidate and not self._is_found(framing.picture):
                 yield candidate, TURNS[framing.turn]
 
-    def _nominations(self, readings: Sequence[SerialReading]) -> list[Framing]:
-        assets = self._records.assets_with_serials([reading.serial for reading in readings])
-        return [
-            Framing(picture, reading.turn)
-            for reading in readings
-            if reading.serial in assets
-            and (picture := self._index.picture_with(assets[reading.serial]))
-        ]
-
     def _search(self, count: int) -> None:
-        for framing in self._index.framings(self._suspect.sketch, count):
-            self._check_framing(framing)
+        for rank, framing in enumerate(self._index.framings(self._suspect.sketch, count)):
+            self._check_framing(framing, favoured=rank == 0 and not self.is_explained)
         self._match(self._suspect.features, count)
-        if not self._suspect.is_upload and self._explained_share() < EXPLAINED:
+        if not (self._suspect.is_quick or self.is_explained):
             self._has_looked_closely, close = True, self._suspect.close_features
             self._match(close, max(count, SPARSE_SHORTLIST) if len(close) < SPARSE else count)
 
     def _match(self, features: Features, count: int) -> None:
         """Check the guesses that these features give, until only weak ones are left."""
-        sides = _both_sides(features)
         named = {framing.picture: BOTH_SIDES for framing in self._named}
         # The named pictures come first, and are matched on both sides whatever the votes say.
-        wanted = {**named, **self._index.shortlist(sides, count), **named}
+        wanted = {**named, **self._index.shortlist(_both_sides(features), count), **named}
         best_support: dict[bytes, float] = {}
         weak_guesses = 0
-        for guess, picture in self._proposals(sides, wanted):
+        for guess, picture in self._proposals(features, wanted):
             if guess.support < RIVAL_SUPPORT * best_support.setdefault(picture, guess.support):
-                own = [p for p in self._sure_finds() if p.candidate is self._candidate(picture)]
+                own = [
+                    p for p in self._sure_finds() if p.candidate is self._shelf.candidate(picture)
+                ]
                 if _lies_within(guess, own):
                     continue
             if guess.support < STRONG_SUPPORT:
-                is_done = self._suspect.is_upload or self._explained_share() == 1
+                is_done = self._suspect.is_quick or self._explained_share() == 1
                 if is_done or weak_guesses == WEAK_GUESSES:
                     break
                 if _lies_within(guess, self._sure_finds()):
                     continue
                 weak_guesses += 1
-            self._check_guess(picture, guess)
+            is_best = guess.support == best_support[picture] >= FAVOURED_SUPPORT
+            is_new = not _lies_within(guess, [placed for placed in self.found if placed.is_sure])
+            self._check_guess(
+                picture, guess, is_best and is_new and len(best_support) <= FAVOURITES
+            )
 
     def _proposals(
-        self, sides: Sequence[Features], wanted: Mapping[bytes, Sequence[int]]
+        self, features: Features, wanted: Mapping[bytes, Sequence[int]]
     ) -> list[tuple[Guess, bytes]]:
         """Guesses at where each picture lies, on the sides wanted, the best supported first."""
         corner = extent(self._suspect.grey.shape)
         corners, proposals = (corner, corner.conjugate()), []
-        self._load(wanted)
+        sides, is_close = _both_sides(features), features is not self._suspect.features
+        self._shelf.load(wanted)
         for picture, numbers in wanted.items():
-            if candidate := self._candidate(picture):
-                registered = candidate.descriptors.features, extent(candidate.descriptors.shape)
+            if candidate := self._shelf.candidate(picture):
+                known = candidate.all_features if is_close else candidate.descriptors.features
+                registered = known, extent(candidate.descriptors.shape)
                 for side in numbers:
                     found = guesses(*registered, sides[side], corners[side])
                     proposals += [(guess, picture) for guess in found]
         return sorted(proposals, key=lambda proposal: -proposal[0].support)
 
-    def _check_guess(self, picture: bytes, guess: Guess) -> None:
-        if (candidate := self._candidate(picture)) and (start := guess.placement()) is not None:
-            self._check(candidate, start, rough=guess.support < SURE_SUPPORT)
+    def _check_guess(self, picture: bytes, guess: Guess, favoured: bool) -> None:
+        if (candidate := self._shelf.candidate(picture)) and (
+            start := guess.placement()
+        ) is not None:
+            self._check(candidate, start, guess.support < SURE_SUPPORT, favoured)
 
-    def _check_framing(self, framing: Framing) -> None:
-        if candidate := self._candidate(framing.picture):
-            self._check(candidate, TURNS[framing.turn], rough=True)
+    def _check_framing(self, framing: Framing, favoured: bool = False) -> None:
+        if candidate := self._shelf.candidate(framing.picture):
+            self._check(candidate, TURNS[framing.turn], rough=True, favoured=favoured)
             self._add_exact_frame(candidate, TURNS[framing.turn])
 
-    def _check(self, candidate: Candidate, start: np.ndarray, rough: bool) -> None:
+    def _check(self, candidate: Candidate, start: np.ndarray, rough: bool, favoured: bool) -> None:
         """Add to `found` if the picture lies near this placement and was not known to."""
-        near = SAME_BLIND_PLACE if candidate.reference is None else SAME_PLACE
-        if self._is_known(candidate, start, near):
+        near = SAME_PLACE if candidate.has_reference else SAME_BLIND_PLACE
+        is_tried = any(
+            other is candidate and as_favoured >= favoured and distance(start, earlier) < near
+            for other, earlier, as_favoured in self._tried
+        )
+        if is_tried or self._is_known(candidate, start, near):
             return
-        placed = candidate.place(self._suspect.grey, start, rough)
+        self._tried.append((candidate, start, favoured))
+        placed = place(candidate, self._suspect.grey, start, rough, favoured)
         if placed and not self._is_known(candidate, placed.placement, near):
             self.found.append(placed)
             turn = TURNS[nearest_turn(placed.placement)]
@@ -164,14 +201,18 @@ class Search:
         """A plain picture has too little detail to be aligned by, so its frame is tested as is."""
         fills = candidate.fills(self._suspect.sketch, turn)
         if fills and not self._is_known(candidate, turn, SAME_EXACT_PLACE):
-            self.found.append(Placed(candidate, turn, LEAST_LIKENESS))
+            self.found.append(Placed(candidate, candidate.scene, turn, LEAST_LIKENESS))
 
     def _is_known(self, candidate: Candidate, placement: np.ndarray, near: float) -> bool:
-        own = (placed.placement for placed in self.found if placed.candidate is candidate)
-        return any(distance(known, placement) < near for known in own)
+        return any(
+            distance(placed.placement, placement)
+            < (near if placed.flow is None else SAME_BENT_PLACE)
+            for placed in self.found
+            if placed.candidate is candidate
+        )
 
     def _is_found(self, picture: bytes) -> bool:
-        return any(placed.candidate is self._candidates.get(picture) for placed in self.found)
+        return any(placed.candidate is self._shelf.candidate(picture) for placed in self.found)
 
     def _sure_finds(self) -> list[Placed]:
         """The finds that explain everything within their outline."""
@@ -180,22 +221,6 @@ class Search:
     def _explained_share(self) -> float:
         covered = [footprint(placed.placement, 32) for placed in self._sure_finds()]
         return float(np.any(covered, axis=0).mean())
-
-    def _candidate(self, picture: bytes) -> Candidate | None:
-        self._load([picture])
-        return self._candidates[picture]
-
-    def _load(self, pictures: Iterable[bytes]) -> None:
-        """Fetch each picture's record from its first asset, or the next if that one is gone."""
-        wanted = {p: self._index.assets_of(p) for p in pictures if p not in self._candidates}
-        self._candidates |= dict.fromkeys(wanted)
-        for assets in zip_longest(*wanted.values()):
-            asked = {a: p for a, p in zip(assets, wanted, strict=True) if not self._candidates[p]}
-            asked.pop(None, None)
-            if not asked:
-                return
-            for asset, record in self._records.records(asked).items():
-                self._candidates[asked[asset]] = Candidate(record, wanted[asked[asset]])
 
 
 def _both_sides(features: Features) -> tuple[Features, Features]:

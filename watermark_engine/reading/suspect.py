@@ -27,7 +27,7 @@ class Suspect:
         self.view, self.serial_secret, self.device = view, serial_secret, device
         self.grey = grey_of(view)
         self.sketch = sketch_of(self.grey)
-        self.is_upload = features is not None
+        self.is_quick, self.is_negative = features is not None, False
         if features is not None:
             self.features = features
 
@@ -39,6 +39,14 @@ class Suspect:
     def close_features(self) -> Features:
         count = int(np.clip(self.grey.size // PIXELS_PER_FEATURE, *CLOSE_FEATURES))
         return detect(self.grey, CLOSE_PIXELS, count)
+
+    def negative(self) -> "Suspect":
+        """The suspect with light and dark exchanged. It gets only a quick search."""
+        negative = Suspect(
+            255 - self.view, self.serial_secret, self.device, self.features.negated()
+        )
+        negative.is_negative = True
+        return negative
 
     @cached_property
     def readings(self) -> list[SerialReading]:

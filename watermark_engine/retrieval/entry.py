@@ -1,4 +1,4 @@
-"""What the index holds of one picture: about 6 KB, made from its descriptors."""
+"""What the index holds of one picture: 6 KB, or up to 100 KB of a large one."""
 
 import hashlib
 import math
@@ -12,14 +12,14 @@ from watermark_engine.retrieval.features import SIGNATURE_BYTES
 from watermark_engine.retrieval.vocabulary import vocabulary
 
 # Raise it with any change here, so that stored entries are made again.
-LAYOUT = b"\x01"
-INDEXED_FEATURES = 400
+LAYOUT = b"\x02"
+INDEXED_FEATURES, INDEXED_FINE_SHARE = 400, 0.55
 # A frame code is a perceptual hash: the signs of a sketch's lowest 16 x 16 DCT coefficients.
 FRAME_FREQUENCIES, FRAME_BITS = 16, 256
 # A feature's pose is its x, y, size (in octaves) and orientation (in turns). Each is counted in
-# steps from its least value, and the four are packed in 10, 10, 6 and 6 bits, the highest first.
-POSE_LEAST, POSE_STEPS = np.array([0, 0, -9, -0.5]), np.array([1 / 64, 1 / 64, 1 / 8, 1 / 64])
-POSE_TOPS, POSE_SHIFTS = np.array([1023, 1023, 63, 63]), np.array([22, 12, 6, 0])
+# steps from its least value, and the four are packed in 11, 11, 5 and 5 bits, the highest first.
+POSE_LEAST, POSE_STEPS = np.array([0, 0, -10, -0.5]), np.array([1 / 128, 1 / 128, 0.3, 1 / 32])
+POSE_TOPS, POSE_SHIFTS = np.array([2047, 2047, 31, 31]), np.array([21, 10, 5, 0])
 
 FILED = np.dtype([("word", "<u2"), ("pose", "<u4"), ("signature", "u1", len(SIGNATURE_BYTES))])
 _DIGEST_BYTES, _FRAME_BYTES = 32, FRAME_BITS // 8
@@ -54,6 +54,8 @@ class Entry:
     def of(cls, packed_descriptors: bytes) -> "Entry":
         descriptors = Descriptors.unpack(packed_descriptors)
         features = descriptors.features[:INDEXED_FEATURES]
+        if fine := descriptors.fine_features:
+            features = features.mixed_with(fine[: round(INDEXED_FINE_SHARE * len(fine))])
         filed = np.empty(len(features), FILED)
         filed["word"] = vocabulary().nearest(features.codes, 1)[:, 0]
         filed["pose"] = pack_poses(features.places, features.frames)

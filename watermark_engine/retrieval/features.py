@@ -42,6 +42,18 @@ class Features:
     def signatures(self) -> np.ndarray:
         return np.ascontiguousarray(self.codes[:, SIGNATURE_BYTES])
 
+    def mixed_with(self, other: "Features") -> "Features":
+        """The features of both, taken in turn, so that the most useful still come first."""
+        order = np.argsort(np.r_[: len(self), : len(other)], kind="stable")
+        parts = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Features(*(np.concatenate(part)[order] for part in parts))
+
+    def negated(self) -> "Features":
+        """The features of the picture's negative, without detecting them again."""
+        # Every gradient turns half round, and each feature with it, which reverses its cells.
+        cells = self.codes.reshape(-1, len(CODE_RANKS), 16)[..., ::-1]
+        return Features(self.places, -self.frames, cells.reshape(-1, CODE_BYTES))
+
     def mirrored(self) -> "Features":
         """The features of the picture flipped about its top edge, without detecting them again."""
         bits = np.unpackbits(self.codes, axis=1).reshape(-1, len(CODE_RANKS), 4, 4, 8)

@@ -27,7 +27,9 @@ RIVAL_TURN_BITS, RIVAL_SIDE_SHARE = 24, 0.4
 # A filed feature's id is its entry's number times this, plus its packed pose.
 POSES = 2**32
 # Votes are binned by scale (in octaves), rotation (in turns), and x and y (in picture widths).
-BIN_WIDTHS, BIN_COUNTS = np.array([1.0, 1 / 8, 0.35, 0.35]), (8, 8, 16, 16)
+BIN_WIDTHS, BIN_COUNTS = np.array([1.0, 1 / 8, 0.35, 0.35]), (8, 8, 64, 64)
+# For a suspect that spans less of a picture's side than this, x and y are binned as much finer.
+SCRAP_OCTAVES = -1
 # There are two sets of bins, offset so that a cluster on an edge of one is whole in the other.
 BIN_OFFSETS = (0.25, 0.6)
 # One close feature is often chance, so a bin's best vote counts for only this much.
@@ -140,10 +142,12 @@ class Index:
         in_bins = np.stack(implied) / BIN_WIDTHS[:, None]
 
         shape = (len(self._pictures), len(BIN_OFFSETS), *BIN_COUNTS)
-        ballots = [
-            np.ravel_multi_index((entries, n, *np.floor(in_bins + by).astype(int)), shape, "wrap")
-            for n, by in enumerate(BIN_OFFSETS)
-        ]
+        ballots = []
+        for number, offset in enumerate(BIN_OFFSETS):
+            pose = np.floor(in_bins[:2] + offset)
+            place = np.floor(in_bins[2:] * 2 ** (SCRAP_OCTAVES - pose[0]).clip(0) + offset)
+            cell = np.vstack([entries, np.full_like(entries, number), pose, place]).astype(int)
+            ballots.append(np.ravel_multi_index(tuple(cell), shape, "wrap"))
         bins, bin_of_vote = np.unique(np.concatenate(ballots), return_inverse=True)
         weights, best_votes = np.tile(weights, len(BIN_OFFSETS)), np.zeros(len(bins))
         np.maximum.at(best_votes, bin_of_vote, weights)

@@ -21,6 +21,8 @@ PROPOSERS = 60
 SLACK = 0.2
 # How far a fitted placement may miss a pair, as a share of the registered picture.
 TOLERANCE = 0.006
+# For a suspect that spans less of the picture's side than this, the tolerance shrinks with it.
+SCRAP_SIDE = 0.3
 # The bound on uploaded copies in docs/method.md counts on there being so few guesses.
 MOST_GUESSES, LEAST_SUPPORT = 3, 0.8
 
@@ -42,15 +44,21 @@ def _points(places: np.ndarray) -> np.ndarray:
     return np.stack([places.real, places.imag], -1).astype(np.float64)
 
 
+def _tolerance(change: np.ndarray) -> np.ndarray:
+    return TOLERANCE * np.minimum(1, abs(change) / SCRAP_SIDE)
+
+
 def _fit(source: Features, target: Features, near: np.ndarray) -> list[np.ndarray]:
     """Maps from suspect to picture, similarity to homography, fitted to the pairs in `near`."""
     start, end = _points(source.places), _points(target.places)
 
+    change = np.mean(target.frames[near] / source.frames[near])
+    tolerance = float(_tolerance(change))
+
     def fitting(matrix: np.ndarray) -> np.ndarray:
         moved = cv2.perspectiveTransform(start[None], matrix)[0]
-        return np.linalg.norm(moved - end, axis=1) < TOLERANCE
+        return np.linalg.norm(moved - end, axis=1) < tolerance
 
-    change = np.mean(target.frames[near] / source.frames[near])
     shift = np.mean(target.places[near] - change * source.places[near])
     best = np.vstack([_points(np.array([change, 1j * change, shift])).T, [0, 0, 1]])
     fits = [best]
@@ -63,7 +71,7 @@ def _fit(source: Features, target: Features, near: np.ndarray) -> list[np.ndarra
         if near.sum() < least or fitting(best)[near].mean() * gain > 1:
             break
         matrix, _ = estimate(
-            start[near], end[near], method=cv2.RANSAC, ransacReprojThreshold=TOLERANCE, maxIters=300
+            start[near], end[near], method=cv2.RANSAC, ransacReprojThreshold=tolerance, maxIters=300
         )
         if matrix is not None:
             matrix = np.vstack([matrix, [0, 0, 1]])[:3]
@@ -113,7 +121,8 @@ def guesses(
     reach = change[proposer] * (source.places - source.places[proposer])
     miss = abs(target.places - target.places[proposer] - reach)
     alike = abs(change - change[proposer]) < 0.4 * abs(change[proposer])
-    supports = (alike & (miss < SLACK * abs(reach) + TOLERANCE)).astype(np.float32)
+    allowed = SLACK * abs(reach) + _tolerance(change[proposer])
+    supports = (alike & (miss < allowed)).astype(np.float32)
     # A keypoint with several orientations gives several pairs, which are one piece of evidence.
     both_places = source.places + 7 * target.places
     _, spots, repeats = np.unique(both_places, return_inverse=True, return_counts=True)

@@ -1,6 +1,7 @@
 """Placements: 3x3 homographies from a registered picture to the suspect.
 
-Both pictures run from 0 to 1 in x and y, edge to edge, whatever their size.
+Both pictures run from 0 to 1 in x and y, edge to edge, whatever their size. For a bent suspect a
+flow, (rows, columns, 2), first moves each place of the registered picture, in those same units.
 """
 
 import math
@@ -60,31 +61,101 @@ def is_plausible(placement: np.ndarray) -> bool:
     corners = carry(placement, CORNERS).astype(np.float32)
     sides = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
     area = cv2.contourArea(corners)
-    return bool(1e-3 < area < 200 and area > 0.4 * sides.max() * sides.min())
+    return bool(1e-3 < area < 1e5 and area > 0.4 * sides.max() * sides.min())
 
 
 def _to_pixels(width: int, height: int) -> np.ndarray:
     return np.array([[width, 0, -0.5], [0, height, -0.5], [0, 0, 1]])
 
 
-def warp(suspect: np.ndarray, placement: np.ndarray, size: int) -> np.ndarray:
-    """The suspect as it lies over the registered picture, on a square of this size."""
-    # Warping does not filter, so a larger suspect is shrunk first.
+def spans(placement: np.ndarray) -> np.ndarray:
+    """The vectors in the suspect along which the registered picture's width and height run."""
     first, second, third, fourth = carry(placement, CORNERS)
-    spans = np.hypot(second + third - first - fourth, third + fourth - first - second) / 2
+    return np.array([second + third - first - fourth, third + fourth - first - second]) / 2
+
+
+def size_in(suspect: np.ndarray, placement: np.ndarray) -> np.ndarray:
+    """The registered picture's width and height, in the suspect's pixels."""
+    return np.linalg.norm(spans(placement) * suspect.shape[1::-1], axis=1)
+
+
+def _sample(
+    pixels: np.ndarray,
+    placement: np.ndarray,
+    size: tuple[int, int],
+    flow: np.ndarray | None,
+    method: int,
+    border: int,
+) -> np.ndarray:
+    matrix = _to_pixels(*pixels.shape[1::-1]) @ placement
+    if flow is None:
+        matrix = matrix @ np.linalg.inv(_to_pixels(*size))
+        return cv2.warpPerspective(
+            pixels, matrix, size, None, method | cv2.WARP_INVERSE_MAP, border
+        )
+    places = centres(*size) + cv2.resize(flow, size, interpolation=cv2.INTER_CUBIC)
+    return cv2.remap(pixels, cv2.perspectiveTransform(places, matrix), None, method, None, border)
+
+
+def centres(width: int, height: int) -> np.ndarray:
+    """The (x, y) of the middle of each pixel."""
+    x, y = ((np.arange(side, dtype=np.float32) + 0.5) / side for side in (width, height))
+    return cv2.merge(np.meshgrid(x, y))
+
+
+def warp(
+    suspect: np.ndarray,
+    placement: np.ndarray,
+    size: int | tuple[int, int],
+    flow: np.ndarray | None = None,
+) -> np.ndarray:
+    """The suspect as it lies over the registered picture, on a square or a (width, height)."""
+    size = (size, size) if isinstance(size, int) else size
+    if flow is None and np.array_equal(placement, TURNS[0]):
+        return grid.resize(suspect, *size)
+    # Warping does not filter, so a larger suspect is shrunk first.
+    needed = 1 / np.hypot(*(spans(placement) / np.array(size)[:, None]))
     sides = np.array(suspect.shape[1::-1])
-    sides = np.where(spans * sides > grid.ALIASING * size, np.ceil(size / spans), sides)
+    sides = np.where(sides > grid.ALIASING * needed, np.ceil(needed), sides)
     suspect = grid.resize(suspect, *sides.astype(int).tolist())
-    matrix = _to_pixels(*suspect.shape[1::-1]) @ placement @ np.linalg.inv(_to_pixels(size, size))
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return cv2.warpPerspective(suspect, matrix, (size, size), None, flags, cv2.BORDER_REPLICATE)
+    return _sample(suspect, placement, size, flow, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
 
 
-def overlap(placement: np.ndarray, size: int) -> np.ndarray:
+def overlap(placement: np.ndarray, size: int, flow: np.ndarray | None = None) -> np.ndarray:
     """Which cells of the registered picture the suspect shows, as floats."""
-    matrix = _to_pixels(1, 1) @ placement @ np.linalg.inv(_to_pixels(size, size))
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return cv2.warpPerspective(np.ones((1, 1), np.float32), matrix, (size, size), flags=flags)
+    frame = np.ones((1, 1), np.float32)
+    return _sample(frame, placement, (size, size), flow, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+
+
+def box_of(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The placement that lays a picture on the upright box between these two corners."""
+    (left, top), (width, height) = low, high - low
+    return np.array([[width, 0, left], [0, height, top], [0, 0, 1]])
+
+
+def shown_part(placement: np.ndarray) -> np.ndarray:
+    """The corners of the polygon of the registered picture that the suspect shows."""
+    # Sutherland and Hodgman's clipping. OpenCV's errs where two edges nearly coincide.
+    x, y, depth = placement if placement[2] @ (0.5, 0.5, 1) > 0 else -placement
+    polygon = np.column_stack([CORNERS, np.ones(4)])
+    for edge in (x, y, depth - x, depth - y):
+        margins, kept = polygon @ edge, []
+        if margins.min() >= 0:
+            continue
+        for n in range(len(polygon)):
+            if (margins[n - 1] < 0) != (margins[n] < 0):
+                step = margins[n] / (margins[n] - margins[n - 1])
+                kept.append(polygon[n] + step * (polygon[n - 1] - polygon[n]))
+            if margins[n] >= 0:
+                kept.append(polygon[n])
+        if not kept:
+            return np.zeros((1, 2))
+        polygon = np.array(kept)
+    return polygon[:, :2]
+
+
+def area_of(polygon: np.ndarray) -> float:
+    return cv2.contourArea(polygon.astype(np.float32))
 
 
 def footprint(placement: np.ndarray, size: int) -> np.ndarray:
@@ -94,7 +165,7 @@ def footprint(placement: np.ndarray, size: int) -> np.ndarray:
 
 def distance(first: np.ndarray, second: np.ndarray) -> float:
     """How far apart two placements put what the suspect shows, as a share of the picture."""
-    points = (np.argwhere(overlap(first, 16))[:, ::-1] + 0.5) / 16
-    if not len(points):
+    points = shown_part(first)
+    if len(points) < 3:
         return math.inf
     return float(np.abs(carry(np.linalg.inv(second) @ first, points) - points).max())

@@ -4,7 +4,7 @@ Frequencies are in cycles per picture, so they mean the same on each grid and at
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -47,8 +47,11 @@ def shrink(pixels: np.ndarray, max_pixels: int) -> np.ndarray:
 
 def canvas_of(view: np.ndarray, device: str | torch.device) -> torch.Tensor:
     """An RGB view stretched over the canvas: float (3, CANVAS, CANVAS) in 8-bit levels."""
-    planes = resize(view, CANVAS, CANVAS).transpose(2, 0, 1)
-    return torch.from_numpy(planes.astype(np.float32, order="C")).to(device)
+    return channels_of(resize(view, CANVAS, CANVAS), device)
+
+
+def channels_of(view: np.ndarray, device: str | torch.device) -> torch.Tensor:
+    return torch.from_numpy(view.transpose(2, 0, 1).astype(np.float32, order="C")).to(device)
 
 
 def luma(rgb: torch.Tensor) -> torch.Tensor:
@@ -125,13 +128,15 @@ def _averager(old: int, new: int, device: torch.device) -> torch.Tensor:
     return torch.eye(new, device=device).repeat_interleave(old // new, 0) * (new / old)
 
 
-def spread(cells: torch.Tensor, size: int) -> torch.Tensor:
-    """Cell values interpolated onto a finer grid."""
-    weights = _interpolator(cells.shape[-1], size, cells.device)
-    return weights.T @ (cells @ weights)
+def spread(cells: torch.Tensor, height: int, width: int | None = None) -> torch.Tensor:
+    """Cell values interpolated onto a finer grid, which is square unless a width is given."""
+    down, across = (
+        _interpolator(cells.shape[-1], n, cells.device) for n in (height, width or height)
+    )
+    return down.T @ (cells @ across)
 
 
-@cache
+@lru_cache(maxsize=32)
 def _interpolator(old: int, new: int, device: torch.device) -> torch.Tensor:
     return functional.interpolate(torch.eye(old, device=device)[None], new, mode="linear")[0]
 

@@ -7,8 +7,9 @@ import torch
 
 from watermark_engine.signal import grid
 
-# Half-octave bands, each weighted by its own local noise.
-CENTRES = tuple(8 * 2 ** (step / 2) for step in range(9))
+# Half-octave bands, each weighted by its own local noise. Those under 8 cycles hold some of the
+# mark only where a window of the picture is read.
+CENTRES = tuple(8 * 2 ** (step / 2) for step in range(-5, 9))
 # From this frequency up, a band is split by orientation, so that an edge spoils only one part.
 ORIENTED_FROM, ORIENTATIONS = 30, 4
 # How many independent values a local noise estimate rests on: fewer follow edges more closely.

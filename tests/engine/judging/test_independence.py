@@ -15,8 +15,8 @@ from watermark_engine.bound import least_z, log10_false_match
 from watermark_engine.judging import lookup
 from watermark_engine.presets import PROFILE
 from watermark_engine.profiles import load_profile
-from watermark_engine.reading.gathering import Trace
-from watermark_engine.reading.sighting import sightings_of
+from watermark_engine.reading.sighting import sighting_of
+from watermark_engine.reading.tracing import Trace
 from watermark_engine.signal.chips import chips_of
 from watermark_engine.signal.geometry import TURNS
 
@@ -82,7 +82,7 @@ def trace_that_scores(z, proof):
     amounts = torch.linspace(0, 0.03, 7)
     scores = [lookup.z_scores(noise + amount * field, mask, [proof])[0] for amount in amounts]
     residual = noise + np.interp(z, scores, amounts) * field
-    return Trace(["asset"], residual, mask, sightings_of(["asset"], TURNS[0], None))
+    return Trace(["asset"], residual, mask, sighting_of(TURNS[0]))
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_copy_that_fails_only_for_other_assets_tests_is_a_near_miss():
     rng = random.Random(0)
     others = {str(number): random_proof(rng) for number in range(1, 500)}
     own = trace_that_scores(least_z(20), proof := random_proof(rng))
-    traces = [own, replace(own, assets=["other"], sightings={})]
+    traces = [own, replace(own, assets=["other"], sighting=None)]
 
     finding = lookup.judge(traces, {"asset": {"own": proof}, "other": others})
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.engine.desk import Desk, jpeg, levels, resized
 from tests.pictures import chart, flat, photo
-from watermark_engine.reading.candidate import Placed
+from watermark_engine.reading.placing import Placed
 
 ORIGINALS = {"street": photo(1, 640, 480), "garden": photo(2), "chart": chart(3)}
 
@@ -96,10 +96,10 @@ def test_a_faint_likeness_is_recognised_only_over_much_of_the_picture(
     suspect = jpeg(photo(1)[:side, :side])
     assert desk.look_up(suspect).recognised
 
-    def faint(candidate, placement, likeness, part=None):
-        return Placed(candidate, placement, 0.5, part)
+    def faint(candidate, scene, fit, likeness, part=None):
+        return Placed(candidate, scene, fit, 0.5, part)
 
-    monkeypatch.setattr("watermark_engine.reading.candidate.Placed", faint)
+    monkeypatch.setattr("watermark_engine.reading.placing.Placed", faint)
     assert bool(desk.look_up(suspect).recognised) == is_recognised
 
 

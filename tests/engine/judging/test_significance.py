@@ -1,39 +1,22 @@
 import random
 
-import numpy as np
 import pytest
 import torch
-from scipy.stats import binom
 
 from tests.engine.desk import Desk, jpeg, levels, random_proof
+from tests.engine.judging.tail import assert_under_the_bound, wrong_proofs
 from tests.pictures import chart, flat, photo
-from watermark_engine.bound import log10_false_match, passes
+from watermark_engine.bound import passes
 from watermark_engine.imaging.stamp import stamp
-from watermark_engine.judging.lookup import judge
+from watermark_engine.judging.lookup import judge, scores_of
 from watermark_engine.judging.significance import project, z_scores
 from watermark_engine.marking.field import Fields
 from watermark_engine.presets import PRESETS, PROFILE
 from watermark_engine.profiles import load_profile
 from watermark_engine.reading.comparison import blind_residual, compare
+from watermark_engine.reading.scene import Scene
 from watermark_engine.signal.chips import chips_of
 from watermark_engine.signal.geometry import TURNS
-
-
-@pytest.fixture(scope="module")
-def wrong_proofs():
-    rng = random.Random(1)
-    return [random_proof(rng) for _ in range(100_000)]
-
-
-def assert_under_the_bound(others):
-    assert np.std(others) == pytest.approx(1, abs=0.02)
-    for threshold in (1, 2, 3):
-        assert np.mean(np.array(others) > threshold) < 10 ** log10_false_match(threshold, 1)
-    # Further out, the counts are too small to compare as shares.
-    for threshold in (4, 4.5, 5):
-        most = binom.ppf(0.999, len(others), 10 ** log10_false_match(threshold, 1))
-        assert np.sum(np.array(others) > threshold) <= most
-    assert not passes(max(others), tests=len(others))
 
 
 @pytest.mark.parametrize(
@@ -41,7 +24,7 @@ def assert_under_the_bound(others):
     [(photo(1), 50, False), (flat(), 100, False), (chart(1), 75, False), (chart(2), 95, True)],
     ids=["photo", "flat", "chart", "chart with no reference"],
 )
-def test_wrong_keys_stay_under_the_bound(wrong_proofs, original, quality, blind):
+def test_wrong_keys_stay_under_the_bound(original, quality, blind):
     right = random_proof(random.Random(2))
     fields = Fields.fast(original, load_profile(PROFILE), not blind)
     field, _ = fields.within(fields.field(right), PRESETS["standard"].usual)
@@ -49,10 +32,10 @@ def test_wrong_keys_stay_under_the_bound(wrong_proofs, original, quality, blind)
     residual = (
         blind_residual(suspect, TURNS[0], "cpu")
         if blind
-        else compare(original, suspect, TURNS[0], "cpu").residual
+        else compare(Scene(original), suspect, TURNS[0], "cpu").residual
     )
 
-    own, *others = z_scores(residual, fields.mask, [right, *wrong_proofs])
+    own, *others = z_scores(residual, fields.mask, [right, *wrong_proofs()])
     assert passes(own, tests=1 + len(others))
     assert_under_the_bound(others)
 
@@ -72,16 +55,14 @@ SUSPECTS = {
 
 @pytest.mark.parametrize("keep_reference", [True, False], ids=["reference", "no reference"])
 @pytest.mark.parametrize("kind", SUSPECTS)
-def test_wrong_keys_stay_under_the_bound_on_all_that_is_gathered(
-    wrong_proofs, kind, keep_reference
-):
-    desk, wrong = Desk(), wrong_proofs[:20_000]
+def test_wrong_keys_stay_under_the_bound_on_all_that_is_gathered(kind, keep_reference):
+    desk, wrong = Desk(), wrong_proofs()[:20_000]
     (copy,) = desk.mark("first", photo(1), keep_reference=keep_reference)
     traces = desk.gather(SUSPECTS[kind](desk, copy))
 
     assert traces
     for trace in traces:
-        assert_under_the_bound(z_scores(trace.residual, trace.mask, wrong))
+        assert_under_the_bound(scores_of(trace, wrong))
     strangers = {str(number): proof for number, proof in enumerate(wrong)}
     finding = judge(traces, {"first": strangers, "again": strangers})
     assert (finding.matches, finding.moved_marks) == ((), ())

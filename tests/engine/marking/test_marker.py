@@ -91,7 +91,7 @@ def small_marker(seed, side):
     )
 
 
-@pytest.mark.parametrize(("seed", "is_marked"), [(1, True), (3, False)])
+@pytest.mark.parametrize(("seed", "is_marked"), [(1, True), (4, False)])
 def test_a_picture_on_the_edge_is_kept_or_refused_whatever_the_chips(seed, is_marked):
     """Keeping only the lucky chips would favour those that agree with the unmarked picture."""
     rng, scores = random.Random(0), []

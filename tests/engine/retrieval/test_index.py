@@ -11,7 +11,7 @@ from tests.engine.desk import jpeg
 from tests.pictures import flat, photo
 from watermark_engine.reading.suspect import Suspect
 from watermark_engine.retrieval import entry, index
-from watermark_engine.retrieval.descriptors import make_record
+from watermark_engine.retrieval.descriptors import encode_reference, make_record
 from watermark_engine.retrieval.entry import Entry, pack_poses, unpack_poses
 from watermark_engine.retrieval.features import Features, grey_of
 from watermark_engine.retrieval.keypoints import ScaleSpace
@@ -23,7 +23,7 @@ seeds = st.integers(0, 2**31)
 
 
 def record_of(pixels):
-    return make_record(pixels, torch.ones(3, 64, 64), keep_reference=True)
+    return make_record(pixels, torch.ones(3, 64, 64), encode_reference(pixels))
 
 
 @quick
@@ -67,12 +67,12 @@ def test_turning_a_picture_turns_its_directions_and_keeps_its_descriptors(degree
 def test_a_packed_pose_is_off_by_half_a_step_at_most(seed):
     rng = np.random.default_rng(seed)
     places = rng.uniform(0, 15, (50, 2)) @ (1, 1j)
-    frames = 2 ** rng.uniform(-8.9, -1.1, 50) * np.exp(1j * rng.uniform(-np.pi, np.pi, 50))
+    frames = 2 ** rng.uniform(-9.9, -0.5, 50) * np.exp(1j * rng.uniform(-np.pi, np.pi, 50))
     packed = pack_poses(places, frames)
     assert 0 <= packed.min() <= packed.max() < 2**32
     new_places, new_frames = unpack_poses(packed)
-    assert abs(new_places - places).max() < 0.012
-    assert abs(np.log(new_frames / frames)).max() < 0.07
+    assert abs(new_places - places).max() < 0.006
+    assert abs(np.log(new_frames / frames)).max() < 0.15
 
 
 @pytest.mark.parametrize("pixels", [photo(2), flat()], ids=["photo", "no features"])
