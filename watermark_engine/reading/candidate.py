@@ -8,6 +8,7 @@ import numpy as np
 from watermark_engine.errors import Refusal
 from watermark_engine.imaging.decoding import decode_original
 from watermark_engine.reading.scene import Scene
+from watermark_engine.reading.suspect import COMPARED_PIXELS
 from watermark_engine.records import AssetRecord
 from watermark_engine.retrieval.descriptors import SKETCH_SIZE, Descriptors, decode_jpeg, sketch_of
 from watermark_engine.retrieval.features import Features
@@ -17,8 +18,6 @@ from watermark_engine.signal.geometry import shown_part, size_in, warp
 SAME_LEVELS = 4
 # The original is read only if it would give this many times the reference's pixels.
 WORTH_DECODING = 1.5
-# A suspect is compared in no more pixels than this. More would show finer changes, more slowly.
-CLOSE_PIXELS = 1_000_000
 
 
 class Candidate:
@@ -52,14 +51,14 @@ class Candidate:
 
     def whole(self, pixels: float) -> Scene:
         """The picture, to compare with a suspect that shows all of it in so many pixels."""
-        return self.at(min(pixels, CLOSE_PIXELS))
+        return self.at(min(pixels, COMPARED_PIXELS))
 
     def window(self, suspect: np.ndarray, placement: np.ndarray) -> Scene | None:
         """The part that a suspect shows, if the original has it finer than the reference."""
         shown = shown_part(placement)
         share = max(float(np.ptp(shown, axis=0).prod()), 1e-9)
-        whole = self.at(min(size_in(suspect, placement).prod(), CLOSE_PIXELS / share))
-        return None if whole is self.scene else whole.window(shown, CLOSE_PIXELS)
+        whole = self.at(min(size_in(suspect, placement).prod(), COMPARED_PIXELS / share))
+        return None if whole is self.scene else whole.window(shown, COMPARED_PIXELS)
 
     def at(self, pixels: float) -> Scene:
         """The whole picture in at least so many pixels, or in as many as are kept."""

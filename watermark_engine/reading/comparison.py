@@ -7,7 +7,14 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from watermark_engine.reading.prediction import Tone, colour_terms, fit_filter, fit_points, fit_tone
+from watermark_engine.reading.prediction import (
+    Tone,
+    colour_terms,
+    fit_filter,
+    fit_points,
+    fit_tone,
+    quietest_grey,
+)
 from watermark_engine.reading.scene import Scene
 from watermark_engine.signal import grid
 from watermark_engine.signal.geometry import overlap, warp
@@ -140,12 +147,15 @@ def _compare(
         seen > 0
     )
 
-    # Fit its blur or sharpening in luma, and note the cells whose detail still does not fit.
-    expected = tone.luma(known)
+    # Fit its blur or sharpening in grey, and note the cells whose detail still does not fit.
+    weights = quietest_grey(found_cells - expected_cells, (usable > 0) & ~_grown(changed))
+    expected = tone.grey(known, weights)
     predicted = grid.on_grid(expected)
     predicted_detail = _detail(grid.planes_of(predicted), 4)
     shown = grid.spread(seen, grid.CANVAS)
-    difference = grid.planes_of(grid.on_grid((grid.luma(found) - expected) * shown))
+    difference = grid.planes_of(
+        grid.on_grid((torch.tensordot(weights, found, 1) - expected) * shown)
+    )
     window = grid.spread(usable * ~_grown(changed), grid.GRID)
     kept = fit_filter(
         grid.spectrum_of(difference * window), grid.spectrum_of(predicted_detail * window)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from watermark_engine.imaging.stamp import LUMA
 from watermark_engine.reading.prediction import Tone
 from watermark_engine.reading.scene import Scene
 from watermark_engine.retrieval.features import grey_of
@@ -78,13 +79,17 @@ def inspect(
     placement: np.ndarray,
     flow: np.ndarray | None,
     size: tuple[int, int],
-    tone: Tone,
+    tone: Tone | None,
     compared: np.ndarray,
 ) -> Inspection:
     """`compared` says, on the grid, where to look."""
     aligned = warp(suspect, placement, size, flow)
-    known = grid.channels_of(scene.on_ground(aligned), tone.mix.device)
-    expected, found = tone.luma(known).cpu().numpy(), grey_of(aligned)
+    known, found = scene.on_ground(aligned), grey_of(aligned)
+    if tone is None:
+        expected = grey_of(known)
+    else:
+        channels = grid.channels_of(known, tone.mix.device)
+        expected = tone.grey(channels, channels.new_tensor(LUMA)).cpu().numpy()
     inner = _inner(compared, size)
     sample = np.flatnonzero(inner)[:: 1 + 2 * (inner.size // SAMPLES // 2)]
     if not len(sample):

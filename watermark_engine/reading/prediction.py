@@ -5,6 +5,7 @@ from functools import cache
 
 import torch
 
+from watermark_engine.imaging.stamp import LUMA
 from watermark_engine.signal import grid
 
 # Knots, in cycles, of the filter that is fitted between reference and suspect.
@@ -20,6 +21,8 @@ LIGHT_CELLS, UNEVEN_SHARE, UNEVEN_LEVELS = 3.0, 0.02, 5.0
 LIGHT_CONTRAST = 8.0
 # Each round follows the light about this many levels further.
 LIGHT_STEP = 10.0
+# The channels' mean is read in place of luma if it has less than this share of luma's error.
+QUIETER = 0.97
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,17 @@ class Tone:
     def cells(self, terms: torch.Tensor) -> torch.Tensor:
         return torch.tensordot(self.mix, terms, 1) * self.shading + self.glow
 
-    def luma(self, rgb: torch.Tensor) -> torch.Tensor:
-        """The luma to expect of planes of any size: `colour_terms`, in Horner's form."""
-        one, *powers, pairs = (part.tolist() for part in grid.luma(self.mix).split([1, 3, 3, 3, 3]))
-        x = rgb / 127.5 - 1
+    def grey(self, rgb: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+        """This sum of the channels to expect of any planes: `colour_terms`, in Horner's form."""
+        one, *powers, pairs = (
+            part.tolist() for part in (weights @ self.mix).split([1, 3, 3, 3, 3])
+        )
+        x, glow = rgb / 127.5 - 1, torch.tensordot(weights, self.glow, 1)
         total = torch.full_like(x[0], one[0])
         for n, (first, second, third) in enumerate(zip(*powers, strict=True)):
             factor = (x[n] * third).add_(second).mul_(x[n]).add_(first)
             total.addcmul_(factor.add_(x[n - 1], alpha=pairs[n]), x[n])
-        shading, glow = (grid.spread(c, *total.shape) for c in (self.shading, grid.luma(self.glow)))
+        shading, glow = (grid.spread(c, *total.shape) for c in (self.shading, glow))
         return glow.addcmul_(total, shading)
 
 
@@ -119,6 +124,16 @@ def _with_local_light(
         gain = (shared / (variance + LIGHT_CONTRAST**2)).clamp(-0.7, 2)
         glow = offset - gain * level
     return Tone(tone.mix, tone.shading * (1 + gain), glow)
+
+
+def quietest_grey(error: torch.Tensor, counted: torch.Tensor) -> torch.Tensor:
+    """The weights of the channels in which to read: luma's, or equal if that leaves far less error.
+
+    A codec spares luma, but noise that is drawn for each channel is least in their mean.
+    """
+    luma, detail = error.new_tensor(LUMA), (error - grid.smooth(error, 1))[:, counted]
+    is_quieter = detail.mean(0).norm() < QUIETER * (luma @ detail).norm()
+    return torch.full_like(luma, 1 / 3) if is_quieter else luma
 
 
 def fit_points(terms: torch.Tensor, suspect: torch.Tensor) -> torch.Tensor:

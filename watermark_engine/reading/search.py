@@ -26,6 +26,8 @@ SHORTLIST = 8
 CROWD, WIDE_SHORTLIST = 6, 64
 # A suspect with so few features gets few votes, and costs little to match with more pictures.
 SPARSE, SPARSE_SHORTLIST = 200, 32
+# Once all of the suspect is explained, a picture with no more votes than chance gives is left out.
+CHANCE_VOTES = 15
 # A closer look is taken only when the quick one explains less than this share of the suspect.
 EXPLAINED = 0.7
 # A guess with this much support is always checked. Weaker ones are checked, a few at most, only
@@ -128,8 +130,10 @@ class Search:
     def _match(self, features: Features, count: int) -> None:
         """Check the guesses that these features give, until only weak ones are left."""
         named = {framing.picture: BOTH_SIDES for framing in self._named}
+        least_votes = CHANCE_VOTES if self._explained_share() == 1 else 0
+        voted = self._index.shortlist(_both_sides(features), count, least_votes)
         # The named pictures come first, and are matched on both sides whatever the votes say.
-        wanted = {**named, **self._index.shortlist(_both_sides(features), count), **named}
+        wanted = {**named, **voted, **named}
         best_support: dict[bytes, float] = {}
         weak_guesses = 0
         for guess, picture in self._proposals(features, wanted):
@@ -156,7 +160,7 @@ class Search:
         self, features: Features, wanted: Mapping[bytes, Sequence[int]]
     ) -> list[tuple[Guess, bytes]]:
         """Guesses at where each picture lies, on the sides wanted, the best supported first."""
-        corner = extent(self._suspect.grey.shape)
+        corner = extent(self._suspect.view.shape)
         corners, proposals = (corner, corner.conjugate()), []
         sides, is_close = _both_sides(features), features is not self._suspect.features
         self._shelf.load(wanted)
@@ -190,7 +194,7 @@ class Search:
         if is_tried or self._is_known(candidate, start, near):
             return
         self._tried.append((candidate, start, favoured))
-        placed = place(candidate, self._suspect.grey, start, rough, favoured)
+        placed = place(candidate, self._suspect.grey_for(start), start, rough, favoured)
         if placed and not self._is_known(candidate, placed.placement, near):
             self.found.append(placed)
             turn = TURNS[nearest_turn(placed.placement)]

@@ -13,6 +13,7 @@ from watermark_engine.signal.geometry import (
     area_of,
     box_of,
     carry,
+    filled_by,
     footprint,
     inside,
     is_plausible,
@@ -79,7 +80,7 @@ def _regions(changed: np.ndarray, placement: np.ndarray) -> tuple[Region, ...]:
 def _shares(fit: np.ndarray, box: np.ndarray) -> tuple[float, float]:
     """How much of the picture is shown, and how much of the suspect that fills."""
     shown = shown_part(fit)
-    return min(1, area_of(carry(box, shown))), min(1, area_of(carry(fit, shown)))
+    return min(1, area_of(carry(box, shown))), min(1, filled_by(fit))
 
 
 def kept_box(changed: np.ndarray, fit: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -4,12 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
+from watermark_engine.imaging.raster import fit, shrink
 from watermark_engine.reading.serials import CLEAR, SerialReading, read_turned_serials
 from watermark_engine.retrieval.descriptors import sketch_of
 from watermark_engine.retrieval.features import Features, detect, grey_of
+from watermark_engine.signal.geometry import filled_by
 
 # A suspect is shrunk to this, which leaves a picture that fills a tenth of it at full detail.
 SUSPECT_PIXELS = 1700**2
+# A picture is compared in no more pixels than this. More would show finer changes, more slowly.
+# If it fills this share of the suspect, the suspect's pixels are reduced to as many first.
+COMPARED_PIXELS, FILLED = 1_000_000, 0.6
 QUICK_PIXELS, QUICK_FEATURES = 300**2, 400
 # A closer look finds a small picture on a large page.
 CLOSE_PIXELS, CLOSE_FEATURES, PIXELS_PER_FEATURE = 1100**2, (1200, 4000), 400
@@ -25,15 +30,29 @@ class Suspect:
     ) -> None:
         """`view` is RGB. An upload has its `features` already, and gets only a quick search."""
         self.view, self.serial_secret, self.device = view, serial_secret, device
-        self.grey = grey_of(view)
-        self.sketch = sketch_of(self.grey)
+        self.reduced = view
+        if view.shape[0] * view.shape[1] > COMPARED_PIXELS:
+            self.reduced = shrink(view, fit(view.shape[1], view.shape[0], COMPARED_PIXELS))
+        self.reduced_grey = grey_of(self.reduced)
+        self.sketch = sketch_of(self.reduced_grey)
         self.is_quick, self.is_negative = features is not None, False
         if features is not None:
             self.features = features
 
     @cached_property
+    def grey(self) -> np.ndarray:
+        return self.reduced_grey if self.reduced is self.view else grey_of(self.view)
+
+    def view_for(self, placement: np.ndarray) -> np.ndarray:
+        """The pixels in which to compare a picture that lies so."""
+        return self.reduced if filled_by(placement) > FILLED else self.view
+
+    def grey_for(self, placement: np.ndarray) -> np.ndarray:
+        return self.reduced_grey if filled_by(placement) > FILLED else self.grey
+
+    @cached_property
     def features(self) -> Features:
-        return detect(self.grey, QUICK_PIXELS, QUICK_FEATURES)
+        return detect(self.reduced_grey, QUICK_PIXELS, QUICK_FEATURES)
 
     @cached_property
     def close_features(self) -> Features:
@@ -50,7 +69,7 @@ class Suspect:
 
     @cached_property
     def readings(self) -> list[SerialReading]:
-        return read_turned_serials(self.view, self.serial_secret, self.device)
+        return read_turned_serials(self.reduced, self.serial_secret, self.device)
 
     @property
     def clear_serials(self) -> list[int]:

@@ -17,7 +17,12 @@ from watermark_engine.reading.scene import Scene
 from watermark_engine.reading.sighting import Check, kept_box, pose_differences, sighting_of
 from watermark_engine.reading.suspect import Suspect
 from watermark_engine.signal import grid
-from watermark_engine.signal.geometry import area_of, carry, footprint, overlap, shown_part, size_in
+from watermark_engine.signal.geometry import (
+    filled_by,
+    footprint,
+    overlap,
+    size_in,
+)
 from watermark_engine.signal.layers import LayerWeights
 
 # With more of its content replaced than this, the suspect is another picture in the same outline.
@@ -30,6 +35,8 @@ LITTLE_CONTENT, ENOUGH_CONTENT = 3, 40
 RIM = 8
 # Colours that moved by this RMS, in levels, were changed. A coarse codec moves them less.
 RECOLOURED_LEVELS = 6.0
+# Under this they are near enough to be inspected as they are.
+SAME_TONE_LEVELS = 2.0
 # A picture is warped if a quarter of its detail has moved by so many canvas pixels.
 BENT_PIXELS = 0.4
 # A flow is irregular where it is so many canvas pixels from a smooth one. A place was reshaped if
@@ -56,12 +63,14 @@ def trace_of(placed: Placed, suspect: Suspect) -> Trace:
     assets, mask = candidate.assets, candidate.descriptors.mask
     if not candidate.has_reference:
         sighting = sighting_of(fit, differences=_differences(placed, suspect, None))
-        residual = blind_residual(suspect.view, fit, suspect.device)
+        residual = blind_residual(suspect.view_for(fit), fit, suspect.device)
         return Trace(assets, residual, mask, sighting, placed.is_sure)
 
     if not scene.is_window:
-        scene = candidate.whole(size_in(suspect.view, fit).prod())
-    comparison = compare(scene, suspect.view, fit, suspect.device, placed.part, placed.flow)
+        scene = candidate.whole(size_in(suspect.view_for(fit), fit).prod())
+    comparison = compare(
+        scene, suspect.view_for(fit), fit, suspect.device, placed.part, placed.flow
+    )
     is_regular, reshaped = _judge_flow(placed.flow, comparison)
     check, replaced = _check(placed, scene, suspect, comparison, reshaped)
     sighting = sighting_of(fit, scene.box, _differences(placed, suspect, comparison), check)
@@ -83,7 +92,7 @@ def _on_grid(cells: np.ndarray) -> np.ndarray:
 def _compared(placed: Placed) -> np.ndarray:
     """Where on the grid a change can be told."""
     shown = overlap(placed.fit, grid.GRID, placed.flow)
-    if placed.flow is not None or area_of(carry(placed.fit, shown_part(placed.fit))) < WHOLE:
+    if placed.flow is not None or filled_by(placed.fit) < WHOLE:
         shown = cv2.erode(shown, np.ones((2 * RIM + 1,) * 2, np.uint8), borderValue=0)
     return shown > 0
 
@@ -93,12 +102,11 @@ def _check(
 ) -> tuple[Check, float]:
     """Every change that either comparison sees, and the share of the content that they replace."""
     candidate, fit = placed.candidate, placed.fit
-    shown = size_in(suspect.view, fit)
+    shown = size_in(suspect.view_for(fit), fit)
     width, height = np.minimum(scene.size, shown.round().clip(1)).astype(int).tolist()
     compared = _compared(placed)
-    close = inspect(
-        scene, suspect.view, fit, placed.flow, (width, height), comparison.tone, compared
-    )
+    tone = comparison.tone if comparison.recolouring > SAME_TONE_LEVELS else None
+    close = inspect(scene, suspect.view_for(fit), fit, placed.flow, (width, height), tone, compared)
     pixel = max(np.diag(scene.box)[:2] * candidate.size / (width, height))
     # A codec alone changes single cells where they are only a pixel or two, and so does a camera.
     least = np.ceil(FINEST_CHANGE / 2 * grid.CELLS / np.array([height, width])).astype(int)
@@ -113,7 +121,7 @@ def _check(
         _replaced(comparison.lost, comparison.content, counted),
         _replaced(close.lost, close.edges, counted),
     )
-    return Check(changed, kept, finest, scene.has_backdrop(suspect.grey, fit)), replaced
+    return Check(changed, kept, finest, scene.has_backdrop(suspect.grey_for(fit), fit)), replaced
 
 
 def _replaced(lost: np.ndarray, content: np.ndarray, counted: np.ndarray) -> float:

@@ -97,7 +97,9 @@ class Index:
             if self._assets[picture] and distance <= least[picture] + RIVAL_TURN_BITS
         ][:count]
 
-    def shortlist(self, sides: Sequence[Features], count: int) -> dict[bytes, list[int]]:
+    def shortlist(
+        self, sides: Sequence[Features], count: int, least_votes: float = 0
+    ) -> dict[bytes, list[int]]:
         """The pictures with the most votes, the best first, each with the sides worth matching.
 
         `sides` holds the suspect's features as they are and mirrored.
@@ -111,6 +113,7 @@ class Index:
         return {
             p: [side for side, total in votes[p].items() if total >= RIVAL_SIDE_SHARE * best[p]]
             for p in sorted(best, key=lambda picture: -best[picture])[:count]
+            if best[p] >= least_votes
         }
 
     def _neighbours(self, features: Features, count: int) -> tuple[np.ndarray, ...]:

@@ -169,3 +169,8 @@ def distance(first: np.ndarray, second: np.ndarray) -> float:
     if len(points) < 3:
         return math.inf
     return float(np.abs(carry(np.linalg.inv(second) @ first, points) - points).max())
+
+
+def filled_by(placement: np.ndarray) -> float:
+    """The share of the suspect that the registered picture covers."""
+    return area_of(carry(placement, shown_part(placement)))
