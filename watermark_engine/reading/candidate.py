@@ -10,7 +10,13 @@ from watermark_engine.imaging.decoding import decode_original
 from watermark_engine.reading.scene import Scene
 from watermark_engine.reading.suspect import COMPARED_PIXELS
 from watermark_engine.records import AssetRecord
-from watermark_engine.retrieval.descriptors import SKETCH_SIZE, Descriptors, decode_jpeg, sketch_of
+from watermark_engine.retrieval.descriptors import (
+    REFERENCE_PIXELS,
+    SKETCH_SIZE,
+    Descriptors,
+    decode_jpeg,
+    sketch_of,
+)
 from watermark_engine.retrieval.features import Features
 from watermark_engine.signal.geometry import shown_part, size_in, warp
 
@@ -76,10 +82,19 @@ class Candidate:
                 return Scene(*decode_original(data, max_pixels))
         return None
 
+    def recovers_transparency(self) -> bool:
+        """Whether the original has transparency that older descriptors lack, which is then used."""
+        if self.descriptors.is_first_version and self.scene.clearness is None:
+            original = self.original(REFERENCE_PIXELS)
+            if original and original.clearness is not None:
+                self.scene = original
+                return True
+        return False
+
     def fills(self, sketch: np.ndarray, turn: np.ndarray) -> bool:
         """Whether a suspect with this sketch looks the same as the whole picture."""
         own = self.descriptors.sketch
-        if self.descriptors.clearness is not None:
+        if self.scene.clearness is not None:
             own = sketch_of(self.scene.grey_on_ground(sketch, turn))
         difference = warp(sketch, turn, SKETCH_SIZE) - own
         return bool(np.ptp(difference) < SAME_LEVELS and abs(difference.mean()) < SAME_LEVELS)

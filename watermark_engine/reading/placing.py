@@ -42,8 +42,8 @@ EXACT = 3e-4
 # One this near the exact frame must have a likeness this much higher to be preferred to it.
 NEAR_FRAME, FRAME_ALLOWANCE = 0.004, 0.001
 # A suspect that shows less of the picture than the first of these shares is compared with a window
-# of the original. Under the second, the reference is too coarse even to find it by.
-CROP, SCRAP = 0.6, 0.06
+# of the original. Under the second it is fitted again there, and under the third only there.
+CROP, LARGE_CROP, SCRAP = 0.6, 0.2, 0.06
 
 
 @dataclass(frozen=True)
@@ -88,9 +88,10 @@ def place(
         return place_scene(candidate, window, suspect, guess @ window.box, True, favoured)
     placed = place_scene(candidate, scene, suspect, guess, rough, favoured)
     if placed and _extent(placed.fit) < CROP and (window := candidate.window(suspect, placed.fit)):
-        is_bent = placed.flow is not None
-        closer = place_scene(candidate, window, suspect, placed.fit @ window.box, False, is_bent)
-        return closer or placed
+        fit, is_bent = placed.fit @ window.box, placed.flow is not None
+        if placed.part is None and not is_bent and _extent(placed.fit) > LARGE_CROP:
+            return replace(placed, scene=window, fit=fit)
+        return place_scene(candidate, window, suspect, fit, False, is_bent) or placed
     return placed
 
 

@@ -53,32 +53,44 @@ class Search:
     def __init__(self, suspect: Suspect, shelf: Shelf) -> None:
         self.found: list[Placed] = []
         self._suspect, self._shelf, self._index = suspect, shelf, shelf.index
-        # What the serials of the suspect's whole frame nominate, and what any serial does.
-        self._by_frame = self._shelf.nominations(suspect.readings)
-        self._by_any_serial = {framing.picture for framing in self._by_frame}
-        self._named: list[Framing] = []
+        # What serials nominate: those that were read in the suspect's whole frame, and any.
+        self._by_frame: list[Framing] = []
+        self._by_any_serial: set[bytes] = set()
+        self._named: list[bytes] = []
         self._tried: list[tuple[Candidate, np.ndarray, bool]] = []
         self._has_looked_closely = False
 
     def run(self, assets: Iterable[str]) -> None:
-        """Look for these assets, those that a serial nominates, and those the index suggests."""
-        pictures = filter(None, map(self._index.picture_with, assets))
-        self._named = self._by_frame + [Framing(picture, 0) for picture in pictures]
-        for framing in self._named:
-            self._check_framing(framing)
-        self._search(SHORTLIST)
+        """Look for these assets, those that the index suggests, and those a serial nominates."""
+        self._named = list(filter(None, map(self._index.picture_with, assets)))
+        for picture in self._named:
+            self._check_framing(Framing(picture, 0))
+        self._look(SHORTLIST)
+        # Where one picture explains the suspect, its residual shows any serial better.
+        if not (self.is_explained and len({placed.candidate for placed in self.found}) == 1):
+            self._by_frame = self._shelf.nominations(self._suspect.readings)
+            self._seek(self._by_frame)
+            self._named += [framing.picture for framing in self._by_frame]
+        self._look_closely(SHORTLIST)
 
     def follow(self, readings: Sequence[SerialReading], placement: np.ndarray) -> None:
         """Look for the pictures whose serials were read at the placement of a look-alike."""
-        for picture in dict.fromkeys(
-            framing.picture for framing in self._shelf.nominations(readings)
-        ):
+        turn = nearest_turn(placement)
+        framings = [Framing(framing.picture, turn) for framing in self._shelf.nominations(readings)]
+        if distance(TURNS[turn], placement) < SAME_PLACE:
+            self._by_frame += framings
+        self._seek(framings)
+
+    def _seek(self, nominated: Sequence[Framing]) -> None:
+        for framing in dict.fromkeys(nominated):
+            picture = framing.picture
             self._by_any_serial.add(picture)
-            if self._is_found(picture):
-                continue
-            self._check_framing(Framing(picture, nearest_turn(placement)))
+            if not self._is_found(picture) and (candidate := self._shelf.candidate(picture)):
+                if candidate.recovers_transparency():
+                    self._tried = [tried for tried in self._tried if tried[0] is not candidate]
+                self._check_framing(framing)
             close = [self._suspect.close_features] if self._has_looked_closely else []
-            for features in (self._suspect.features, *close):
+            for features in () if self._is_found(picture) else (self._suspect.features, *close):
                 for guess, _ in self._proposals(features, {picture: BOTH_SIDES}):
                     self._check_guess(picture, guess, favoured=False)
 
@@ -105,7 +117,8 @@ class Search:
         count = len(self.found)
         is_crowded = len({placed.candidate for placed in self.found}) >= CROWD
         if is_crowded and not any(map(self._is_found, self._by_any_serial)):
-            self._search(WIDE_SHORTLIST)
+            self._look(WIDE_SHORTLIST)
+            self._look_closely(WIDE_SHORTLIST)
             yield from islice(self.found, count, None)
 
     @property
@@ -116,20 +129,27 @@ class Search:
         """Each picture whose serial the frame bears but which it does not show, with the turn."""
         for framing in dict.fromkeys(self._by_frame):
             candidate = self._shelf.candidate(framing.picture)
-            if candidate and not self._is_found(framing.picture):
+            # A transparent picture may be there unseen, lost against what lies behind it.
+            if (
+                candidate
+                and candidate.scene.clearness is None
+                and not self._is_found(framing.picture)
+            ):
                 yield candidate, TURNS[framing.turn]
 
-    def _search(self, count: int) -> None:
+    def _look(self, count: int) -> None:
         for rank, framing in enumerate(self._index.framings(self._suspect.sketch, count)):
             self._check_framing(framing, favoured=rank == 0 and not self.is_explained)
         self._match(self._suspect.features, count)
+
+    def _look_closely(self, count: int) -> None:
         if not (self._suspect.is_quick or self.is_explained):
             self._has_looked_closely, close = True, self._suspect.close_features
             self._match(close, max(count, SPARSE_SHORTLIST) if len(close) < SPARSE else count)
 
     def _match(self, features: Features, count: int) -> None:
         """Check the guesses that these features give, until only weak ones are left."""
-        named = {framing.picture: BOTH_SIDES for framing in self._named}
+        named = dict.fromkeys(self._named, BOTH_SIDES)
         least_votes = CHANCE_VOTES if self._explained_share() == 1 else 0
         voted = self._index.shortlist(_both_sides(features), count, least_votes)
         # The named pictures come first, and are matched on both sides whatever the votes say.

@@ -69,6 +69,7 @@ class Descriptors:
     fine_features: Features | None = None
     # Where the picture is transparent: at the reference's size or, with none kept, the sketch's.
     clearness: np.ndarray | None = None
+    is_first_version: bool = False
 
     def pack(self) -> bytes:
         arrays: dict[str, np.ndarray] = {
@@ -98,6 +99,7 @@ class Descriptors:
             arrays["digest"].tobytes(),
             _unpack_features(arrays, "fine_") if "fine_codes" in arrays else None,
             None if clearness is None else cv2.imdecode(clearness, cv2.IMREAD_GRAYSCALE),
+            packed[:1] == KNOWN_VERSIONS[0],
         )
 
 

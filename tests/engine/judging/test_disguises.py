@@ -1,5 +1,7 @@
 """Copies that no homography lays on their reference, or that are hidden under something."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from tests.engine.desk import Desk, bent, jpeg, levels
 from tests.engine.judging.tail import assert_under_the_bound, wrong_proofs
 from tests.pictures import chart, flat, photo
 from watermark_engine.judging.lookup import scores_of
+from watermark_engine.retrieval.descriptors import Descriptors
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +86,17 @@ def test_a_transparent_logo_is_named_on_any_ground(colour):
         (match,) = finding.matches
         assert (match.sighting.changed, finding.moved_marks) == ((), ())
         assert match.sighting.among_other_things == has_other_things
+
+
+def test_a_logo_whose_record_has_no_transparency_takes_it_from_the_original():
+    desk = Desk()
+    desk.mark("logo", logo((255, 120, 0)), profile=1)
+    record = desk.records["logo"]
+    opaque = replace(Descriptors.unpack(record.descriptors), clearness=None).pack()
+    desk.catalogue.add_asset("logo", replace(record, descriptors=b"\x01" + opaque[1:]))
+    copy = cv2.imdecode(np.frombuffer(desk.files["logo/0"], np.uint8), cv2.IMREAD_UNCHANGED)
+    finding = desk.look_up(levels(copy[..., 3:] / 255 * copy[..., 2::-1]))
+    assert ([match.sighting.relation for match in finding.matches], finding.moved_marks) == (
+        ["whole"],
+        (),
+    )

@@ -12,6 +12,7 @@ from tests.engine.judging.test_lookup import on_a_page
 from tests.pictures import flat, photo
 from watermark_engine.reading.overlay import overlay
 from watermark_engine.retrieval.descriptors import Descriptors, pack_mask
+from watermark_engine.signal.geometry import CORNERS
 
 
 def with_plate(pixels, text):
@@ -114,7 +115,7 @@ def test_the_outline_of_a_crop_in_a_page_encloses_only_the_crop(desk):
 def test_a_crop_alone_fills_its_outline(desk):
     seen = sighting(desk, desk.copies["large"][200:800, 300:1000])
     assert (seen.relation, seen.among_other_things) == ("part", False)
-    assert seen.outline == ((0, 0), (1, 0), (1, 1), (0, 1))
+    assert np.array(seen.outline) == pytest.approx(CORNERS, abs=0.002)
     assert seen.coverage == pytest.approx(0.3, abs=0.01)
 
 
