@@ -3,6 +3,7 @@
 import functools
 import io
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -10,10 +11,14 @@ import numpy as np
 from PIL import Image
 
 from watermark_engine.diffusion.networks import Lpips
-from watermark_engine.imaging.decoding import decode
-from watermark_engine.imaging.formats import Delivery
+from watermark_engine.evidence import Finding
+from watermark_engine.imaging.decoding import decode, decode_suspect
+from watermark_engine.imaging.formats import MAX_PIXELS, Delivery
+from watermark_engine.judging.lookup import look_up
+from watermark_engine.judging.memory import MemoryCatalogue, record_with_original
 from watermark_engine.marking.marker import Marker
-from watermark_engine.presets import DEFAULT_PRESET, PRESETS, SERIAL_BITS
+from watermark_engine.presets import DEFAULT_PRESET, PRESETS, PROFILE, SERIAL_BITS
+from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Proof
 from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
 from watermark_engine.signal import grid
@@ -50,6 +55,27 @@ def identity(rng: np.random.Generator, preset: str = DEFAULT_PRESET) -> tuple[Pr
     """A new copy's proof, and its serial if the preset has one."""
     proof, serial = trial_proof(rng), int(rng.integers(2**SERIAL_BITS))
     return proof, serial if PRESETS[preset].carries_serial else None
+
+
+class Registered:
+    """One upload in a registry of its own, held in memory."""
+
+    def __init__(self, upload: bytes, preset: str = DEFAULT_PRESET, profile: int = PROFILE) -> None:
+        picture, self._preset, self._profile = decode(upload), preset, profile
+        self._marker = Marker(picture, preset, True, SERIAL_SECRET, Delivery(), profile=profile)
+        self.held = MemoryCatalogue()
+        self.held.add_asset("asset", record_with_original(self._marker.record, picture))
+
+    def mark(self, rng: np.random.Generator) -> np.ndarray:
+        proof, serial = identity(rng, self._preset)
+        proof = replace(proof, profile=self._profile)
+        self.held.add_copy("asset", proof.copy_id.hex(), proof, serial)
+        return decode_suspect(self._marker.mark(proof, serial).rendition.data, MAX_PIXELS)
+
+    def look_up(self, view: np.ndarray, is_named: bool = False) -> Finding:
+        suspect, held = Suspect(view, SERIAL_SECRET), self.held
+        pointed = "asset" if is_named else None
+        return look_up(suspect, held.index, held.records, held.proofs, pointed=pointed)
 
 
 def lpips_from(lpips: Lpips, view: np.ndarray) -> Callable[[np.ndarray], float]:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from PIL import Image, ImageEnhance
 
+from benchmarks import disguises
 from benchmarks.speed import sharing
 from benchmarks.speed.inputs import decoded, encoded
 from watermark_engine.diffusion.networks import Autoencoder
@@ -60,6 +61,16 @@ QUICK: Groups = {
         "Five at once": _chain(
             *(PLAIN[name] for name in ("brightness", "contrast", "jpeg", "noise", "blur"))
         ),
+    },
+    "Disguises": {
+        name: _chain(edit, lambda pixels, seed: decoded(encoded(pixels, quality=80)))
+        for name, edit in {
+            "Bent by 1%": lambda pixels, seed: disguises.bent(pixels, seed=seed),
+            "Rippled": lambda pixels, seed: disguises.bent(pixels, 0.004, 16, seed),
+            "Cut in nine": lambda pixels, seed: disguises.in_tiles(pixels),
+            "Lettered over": lambda pixels, seed: disguises.lettered_over(pixels),
+            "Negative": lambda pixels, seed: 255 - pixels,
+        }.items()
     },
 }
 

@@ -26,7 +26,7 @@ def test_each_edit_is_its_own_and_follows_from_the_seed():
     first, again = ([encoded(edit(pixels, 1), "TIFF") for edit in edits] for _ in range(2))
 
     assert first == again
-    assert len(set(first)) == 28
+    assert len(set(first)) == 33
 
 
 def test_it_traces_copies_and_no_decoys_in_a_registry_of_its_own(pictures, monkeypatch):

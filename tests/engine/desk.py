@@ -32,25 +32,6 @@ def resized(pixels, width, height):
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def levels(values):
-    return np.clip(np.rint(values), 0, 255).astype(np.uint8)
-
-
-def bent(pixels, amount=0.01, hills=6):
-    """Each place is pushed by a smooth random amount, whose RMS is this share of the side."""
-    height, width = pixels.shape[:2]
-    coarse = np.random.default_rng(0).normal(size=(hills, hills, 2)).astype(np.float32)
-    push = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
-    return pushed(pixels, push / push.std() * amount * width)
-
-
-def pushed(pixels, push):
-    places = np.mgrid[: len(pixels), : pixels.shape[1]][::-1].transpose(1, 2, 0) + push
-    return cv2.remap(
-        pixels, places.astype(np.float32), None, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT
-    )
-
-
 def random_proof(rng, profile=PROFILE):
     return Proof(rng.randbytes(32), rng.randbytes(16), profile)
 

@@ -5,7 +5,8 @@ import pytest
 import torch
 from PIL import ExifTags, Image
 
-from tests.engine.desk import jpeg, levels
+from benchmarks.disguises import levels
+from tests.engine.desk import jpeg
 from tests.pictures import flat, photo
 from watermark_engine import api
 from watermark_engine.errors import Refusal

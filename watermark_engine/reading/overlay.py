@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from watermark_engine.reading import align, bending
-from watermark_engine.retrieval.features import LONGEST_SIDE, grey_of
+from watermark_engine.retrieval.features import grey_of
 from watermark_engine.signal import grid
 from watermark_engine.signal.geometry import (
     CORNERS,
@@ -43,7 +43,7 @@ def overlay(
         registered[low[1] : high[1], low[0] : high[0]],
         placement @ box_of(low / sides, high / sides),
     )
-    scale = min(1, LONGEST_SIDE / max(window.shape))
+    scale = min(1, grid.LONGEST_SIDE / max(window.shape))
     width, height = np.ceil((high - low) * scale).astype(int).tolist()
     window, flow = grid.resize(window, width, height), None
 

@@ -35,6 +35,8 @@ SECOND_TRY = 0.15
 HOPELESS = -0.05
 # Below this, so is a first estimate of a flow.
 PROMISING = 0.2
+# In a scene with a side of fewer pixels, a flow would only follow the resampling.
+LEAST_BENT_SIDE = 64
 # Above this, too little is left unexplained for the suspect to be bent.
 FLAWLESS = 0.985
 # A placement that refinement moves by less than this was exact, and refinement only added noise.
@@ -147,6 +149,8 @@ def _or_frame(grey: np.ndarray, suspect: np.ndarray, fit: np.ndarray) -> np.ndar
 
 def _bent(flat: Placed, grey: np.ndarray, suspect: np.ndarray) -> Placed | None:
     """The same with a flow, if that explains the suspect far better."""
+    if min(grey.shape) < LEAST_BENT_SIDE:
+        return None
     flow = bending.estimate(grey, suspect, flat.fit)
     if align.Likeness(grey, suspect, flat.fit, align.MIDDLE, flow).score() < PROMISING:
         return None

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 from watermark_engine.reading.candidate import Candidate
 from watermark_engine.reading.placing import LEAST_LIKENESS, Placed, place
@@ -30,6 +31,8 @@ SPARSE, SPARSE_SHORTLIST = 200, 32
 CHANCE_VOTES = 15
 # A closer look is taken only when the quick one explains less than this share of the suspect.
 EXPLAINED = 0.7
+# Nor is it if less than this share has any detail, beyond so many of the sketch's cells around.
+BUSY, SURROUND_CELLS = 0.005, 2
 # A guess with this much support is always checked. Weaker ones are checked, a few at most, only
 # where nothing has been found yet.
 STRONG_SUPPORT, WEAK_GUESSES = 5.0, 5
@@ -123,7 +126,11 @@ class Search:
 
     @property
     def is_explained(self) -> bool:
-        return self._explained_share() >= EXPLAINED
+        """Whether little is left of the suspect, or nothing but a plain surround."""
+        covered = self._covered()
+        around = binary_dilation(covered, np.ones((3, 3)), SURROUND_CELLS)
+        is_plain = covered.any() and (self._suspect.is_busy & ~around).mean() < BUSY
+        return bool(covered.mean() >= EXPLAINED or is_plain)
 
     def absent_nominees(self) -> Iterator[tuple[Candidate, np.ndarray]]:
         """Each picture whose serial the frame bears but which it does not show, with the turn."""
@@ -150,7 +157,7 @@ class Search:
     def _match(self, features: Features, count: int) -> None:
         """Check the guesses that these features give, until only weak ones are left."""
         named = dict.fromkeys(self._named, BOTH_SIDES)
-        least_votes = CHANCE_VOTES if self._explained_share() == 1 else 0
+        least_votes = CHANCE_VOTES if self._covered().all() else 0
         voted = self._index.shortlist(_both_sides(features), count, least_votes)
         # The named pictures come first, and are matched on both sides whatever the votes say.
         wanted = {**named, **voted, **named}
@@ -164,7 +171,7 @@ class Search:
                 if _lies_within(guess, own):
                     continue
             if guess.support < STRONG_SUPPORT:
-                is_done = self._suspect.is_quick or self._explained_share() == 1
+                is_done = self._suspect.is_quick or self._covered().all()
                 if is_done or weak_guesses == WEAK_GUESSES:
                     break
                 if _lies_within(guess, self._sure_finds()):
@@ -242,9 +249,12 @@ class Search:
         """The finds that explain everything within their outline."""
         return [placed for placed in self.found if placed.part is None and placed.is_sure]
 
-    def _explained_share(self) -> float:
-        covered = [footprint(placed.placement, 32) for placed in self._sure_finds()]
-        return float(np.any(covered, axis=0).mean())
+    def _covered(self) -> np.ndarray:
+        """The cells of the suspect's sketch that are explained."""
+        covered = np.zeros(self._suspect.sketch.shape, bool)
+        for placed in self._sure_finds():
+            covered |= footprint(placed.placement, len(covered))
+        return covered
 
 
 def _both_sides(features: Features) -> tuple[Features, Features]:

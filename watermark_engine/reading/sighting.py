@@ -29,8 +29,8 @@ GAP = 20
 OWN_FRAME = 0.85
 # In looking for the part that was kept, a changed cell counts against this many that agree.
 CHANGED_WEIGHT, LEAST_KEPT_CELLS = 2.5, 4
-# An angle of less than this, in radians, is put down to the fit.
-STRAIGHT = 0.012
+# An angle of less than this, in radians, or of fewer pixels along a side, is put down to the fit.
+STRAIGHT, STRAIGHT_PIXELS = 0.012, 2
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ class Check:
 
 
 def pose_differences(placement: np.ndarray, suspect: np.ndarray) -> list[Difference]:
-    """What a homography does besides moving, cropping and resizing."""
+    """What a homography does besides moving, cropping and resizing, where the suspect shows it."""
+    shown = shown_part(placement)
+    placement = placement @ box_of(shown.min(0), shown.max(0))
     top_left, top_right, bottom_right, bottom_left = (
         carry(placement, CORNERS) * suspect.shape[1::-1] @ (1, 1j)
     )
@@ -57,10 +59,11 @@ def pose_differences(placement: np.ndarray, suspect: np.ndarray) -> list[Differe
     keystone = abs(top_left + bottom_right - top_right - bottom_left) / max(abs(across), abs(down))
     # The mean of the two sides' turns, which a shear leaves near zero. A flip alone is no turn.
     turn = across / abs(across) + down / abs(down) * (1j if is_mirrored else -1j)
+    straight = max(STRAIGHT, STRAIGHT_PIXELS / min(abs(across), abs(down)))
     found: dict[Difference, bool] = {
         "mirrored": is_mirrored,
-        "rotated": abs(np.angle(turn**2) / 2 if is_mirrored else np.angle(turn)) > STRAIGHT,
-        "warped": max(skew, keystone) > 2 * STRAIGHT,
+        "rotated": abs(np.angle(turn**2) / 2 if is_mirrored else np.angle(turn)) > straight,
+        "warped": max(skew, keystone) > 2 * straight,
     }
     return [name for name, is_so in found.items() if is_so]
 

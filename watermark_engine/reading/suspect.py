@@ -8,6 +8,7 @@ from watermark_engine.imaging.raster import fit, shrink
 from watermark_engine.reading.serials import CLEAR, SerialReading, read_turned_serials
 from watermark_engine.retrieval.descriptors import sketch_of
 from watermark_engine.retrieval.features import Features, detect, grey_of
+from watermark_engine.signal import grid
 from watermark_engine.signal.geometry import filled_by
 
 # A suspect is shrunk to this, which leaves a picture that fills a tenth of it at full detail.
@@ -15,6 +16,8 @@ SUSPECT_PIXELS = 1700**2
 # A picture is compared in no more pixels than this. More would show finer changes, more slowly.
 # If it fills this share of the suspect, the suspect's pixels are reduced to as many first.
 COMPARED_PIXELS, FILLED = 1_000_000, 0.6
+# A place whose levels deviate by less than this is plain.
+PLAIN_LEVELS = 4
 QUICK_PIXELS, QUICK_FEATURES = 300**2, 400
 # A closer look finds a small picture on a large page.
 CLOSE_PIXELS, CLOSE_FEATURES, PIXELS_PER_FEATURE = 1100**2, (1200, 4000), 400
@@ -49,6 +52,12 @@ class Suspect:
 
     def grey_for(self, placement: np.ndarray) -> np.ndarray:
         return self.reduced_grey if filled_by(placement) > FILLED else self.grey
+
+    @cached_property
+    def is_busy(self) -> np.ndarray:
+        """Whether each cell of the sketch has any detail."""
+        grey = grid.resize(self.reduced_grey, grid.GRID, grid.GRID)
+        return sketch_of(grey * grey) - sketch_of(grey) ** 2 > PLAIN_LEVELS**2
 
     @cached_property
     def features(self) -> Features:

@@ -38,7 +38,7 @@ RECOLOURED_LEVELS = 6.0
 # Under this they are near enough to be inspected as they are.
 SAME_TONE_LEVELS = 2.0
 # A picture is warped if a quarter of its detail has moved by so many canvas pixels.
-BENT_PIXELS = 0.4
+BENT_PIXELS = 0.75
 # A flow is irregular where it is so many canvas pixels from a smooth one. A place was reshaped if
 # that is also this many times what is usual in the picture.
 IRREGULAR_PIXELS, RESHAPED_PIXELS, RESHAPED_OVER_USUAL = 0.6, 2.0, 8.0
@@ -103,7 +103,9 @@ def _check(
     """Every change that either comparison sees, and the share of the content that they replace."""
     candidate, fit = placed.candidate, placed.fit
     shown = size_in(suspect.view_for(fit), fit)
-    width, height = np.minimum(scene.size, shown.round().clip(1)).astype(int).tolist()
+    width, height = (
+        np.minimum(scene.size, shown.round().clip(1, grid.LONGEST_SIDE)).astype(int).tolist()
+    )
     compared = _compared(placed)
     tone = comparison.tone if comparison.recolouring > SAME_TONE_LEVELS else None
     close = inspect(scene, suspect.view_for(fit), fit, placed.flow, (width, height), tone, compared)

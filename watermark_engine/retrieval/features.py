@@ -21,8 +21,6 @@ EVENING_PIXELS = 20
 CONTRAST_FLOOR = 3.0
 # Features are ranked within this many tiles a side, so that any crop holds some of the first.
 TILES = 8
-# OpenCV 4 samples no picture with a side over 32,767.
-LONGEST_SIDE = 32_000
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ def _spread_out(blobs: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def detect(grey: np.ndarray, max_pixels: int, count: int) -> Features:
     """Up to `count` features of a float grey picture, the most useful first."""
-    longest = LONGEST_SIDE**2 * min(grey.shape) // max(grey.shape)
+    longest = grid.LONGEST_SIDE**2 * min(grey.shape) // max(grey.shape)
     small = even_contrast(grid.shrink(grey, min(max_pixels, longest)))
     space = ScaleSpace(small)
     if not len(space.blobs):

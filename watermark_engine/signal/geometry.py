@@ -116,7 +116,9 @@ def warp(
     # Warping does not filter, so a larger suspect is shrunk first.
     needed = 1 / np.hypot(*(spans(placement) / np.array(size)[:, None]))
     sides = np.array(suspect.shape[1::-1])
-    sides = np.where(sides > grid.ALIASING * needed, np.ceil(needed), sides)
+    sides = np.where(sides > grid.ALIASING * needed, np.ceil(needed), sides).clip(
+        1, grid.LONGEST_SIDE
+    )
     suspect = grid.resize(suspect, *sides.astype(int).tolist())
     return _sample(suspect, placement, size, flow, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
 

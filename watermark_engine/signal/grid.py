@@ -22,6 +22,8 @@ GRID = 256
 CELLS = 64
 # Shrinking by more than this with no filter folds fine detail into the mark's bands.
 ALIASING = 1.25
+# OpenCV samples no picture with a side over 32,767.
+LONGEST_SIDE = 32_000
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:

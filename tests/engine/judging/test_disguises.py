@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.engine.desk import Desk, bent, jpeg, levels
+from benchmarks.disguises import bent, in_tiles, lettered_over, levels
+from tests.engine.desk import Desk, jpeg
 from tests.engine.judging.tail import assert_under_the_bound, wrong_proofs
 from tests.pictures import chart, flat, photo
 from watermark_engine.judging.lookup import scores_of
@@ -19,18 +20,6 @@ def desk():
     originals = {"photo": photo(1), "chart": chart(2)}
     desk.copies = {name: desk.mark(name, pixels, copies=2) for name, pixels in originals.items()}
     return desk
-
-
-def in_tiles(pixels):
-    gaps = np.repeat([170, 340], 12)
-    return np.insert(np.insert(pixels, gaps, 255, axis=0), gaps, 255, axis=1)
-
-
-def lettered_over(pixels):
-    letters = np.zeros(pixels.shape[:2], np.uint8)
-    for y in range(30, 512, 48):
-        cv2.putText(letters, "PREVIEW " * 5, (-y % 70 - 70, y), cv2.FONT_HERSHEY_SIMPLEX, 1.2, 1, 4)
-    return levels(pixels + 0.5 * letters[..., None] * (255.0 - pixels))
 
 
 DISGUISES = {

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.engine.desk import Desk, jpeg, levels, resized
+from benchmarks.disguises import levels
+from tests.engine.desk import Desk, jpeg, resized
 from tests.pictures import flat, photo
 from watermark_engine.reading.search import SHORTLIST
 

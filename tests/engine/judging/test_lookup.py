@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.engine.desk import Desk, jpeg, levels, resized
+from benchmarks.disguises import levels
+from tests.engine.desk import Desk, jpeg, resized
 from tests.pictures import chart, flat, photo
 from watermark_engine.reading.placing import Placed
 
@@ -103,7 +104,9 @@ def test_a_faint_likeness_is_recognised_only_over_much_of_the_picture(
     assert bool(desk.look_up(suspect).recognised) == is_recognised
 
 
-@pytest.mark.parametrize("stranger", [photo(50), flat(255), flat(0, 16, 16), photo(51, 2000, 20)])
+@pytest.mark.parametrize(
+    "stranger", [photo(50), flat(255), flat(0, 16, 16), np.tile(photo(51, 1000, 16), (1, 100, 1))]
+)
 def test_an_unknown_picture_finds_nothing(desk, stranger):
     finding = desk.look_up(stranger)
     assert (finding.matches, finding.recognised, finding.moved_marks) == ((), (), ())

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.engine.desk import SERIAL_SECRET, Desk, jpeg, levels, png, random_proof, resized
+from benchmarks.disguises import levels
+from tests.engine.desk import SERIAL_SECRET, Desk, jpeg, png, random_proof, resized
 from tests.engine.judging.tail import assert_under_the_bound, wrong_proofs
 from tests.pictures import flat, photo
 from watermark_engine.imaging.decoding import decode
@@ -107,3 +108,9 @@ def test_the_layers_come_out_of_the_same_budget(preset):
     marker = Marker(decode(png(photo(3, 2400, 300))), preset, True, SERIAL_SECRET, Delivery())
     copy = marker.mark(random_proof(random.Random(0)), None)
     assert 0 <= copy.rendition.psnr - PRESETS[preset].usual.psnr < 1.5
+
+
+def test_a_strip_longer_than_opencv_can_sample_is_named():
+    desk = Desk()
+    (copy,) = desk.mark("strip", photo(2, 34_000, 64))
+    assert desk.names(copy) == desk.names(copy[:, 100:]) == {"strip/0"}

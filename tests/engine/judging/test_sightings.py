@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.engine.desk import Desk, bent, jpeg, levels, pushed, resized
+from benchmarks.disguises import bent, levels, pushed
+from tests.engine.desk import Desk, jpeg, resized
 from tests.engine.judging.test_lookup import on_a_page
 from tests.pictures import flat, photo
 from watermark_engine.reading.overlay import overlay

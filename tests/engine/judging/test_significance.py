@@ -3,7 +3,8 @@ import random
 import pytest
 import torch
 
-from tests.engine.desk import Desk, jpeg, levels, random_proof
+from benchmarks.disguises import levels
+from tests.engine.desk import Desk, jpeg, random_proof
 from tests.engine.judging.tail import assert_under_the_bound, wrong_proofs
 from tests.pictures import chart, flat, photo
 from watermark_engine.bound import passes
