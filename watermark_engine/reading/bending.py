@@ -12,7 +12,7 @@ from scipy import linalg, sparse
 
 from watermark_engine.reading import align
 from watermark_engine.signal import grid
-from watermark_engine.signal.geometry import centres
+from watermark_engine.signal.geometry import centres, is_plausible, overlap
 
 NODES = 43
 # The sizes of the Gauss-Newton steps that follow the first, coarse estimate.
@@ -133,6 +133,18 @@ def refine(
         solved = _spline(tensor, pull + (tensor @ flow[..., None])[..., 0] * grid.CANVAS)
         flow = solved.reshape(flow.shape).astype(np.float32) / grid.CANVAS
     return flow
+
+
+def straightened(placement: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """The homography that does most nearly what these two do together."""
+    nodes = centres(NODES, NODES)
+    shown = overlap(placement, NODES, flow) > 0
+    if shown.sum() < NODES:
+        return placement
+    change, _ = cv2.findHomography(nodes[shown], (nodes + flow)[shown], cv2.LMEDS)
+    return (
+        placement @ change if change is not None and is_plausible(placement @ change) else placement
+    )
 
 
 def irregularity(flow: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A registered picture: what is kept of it, decoded only as far as a lookup needs."""
 
+import math
 from contextlib import suppress
 from functools import cached_property
 
@@ -24,6 +25,8 @@ from watermark_engine.signal.geometry import shown_part, size_in, warp
 SAME_LEVELS = 4
 # The original is read only if it would give this many times the reference's pixels.
 WORTH_DECODING = 1.5
+# It is decoded to at least this share of the pixels that are wanted.
+NEARLY = 0.95
 
 
 class Candidate:
@@ -33,7 +36,7 @@ class Candidate:
         self.assets = assets
         self.descriptors = Descriptors.unpack(record.descriptors)
         self._record = record
-        self._finest: Scene | None = None
+        self._originals: dict[int, Scene | None] = {}
         original, (height, width) = record.original, self.descriptors.shape
         # The upload's width and height where they are known, and otherwise the reference's.
         self.size = (original.width, original.height) if original else (width, height)
@@ -67,13 +70,15 @@ class Candidate:
         return None if whole is self.scene else whole.window(shown, COMPARED_PIXELS)
 
     def at(self, pixels: float) -> Scene:
-        """The whole picture in at least so many pixels, or in as many as are kept."""
+        """The whole picture in about so many pixels, or in as many as are kept."""
         pixels = min(pixels, self.size[0] * self.size[1])
         if pixels < WORTH_DECODING * self.scene.grey.size:
             return self.scene
-        if self._finest is None or 0.9 * pixels > np.prod(self._finest.size):
-            self._finest = self.original(round(pixels))
-        return self._finest or self.scene
+        # Sizes come in steps, so that near ones share a decoding and none rests on another.
+        step = math.ceil(2 * math.log2(NEARLY * pixels / COMPARED_PIXELS))
+        if step not in self._originals:
+            self._originals[step] = self.original(round(COMPARED_PIXELS * 2 ** (step / 2)))
+        return self._originals[step] or self.scene
 
     def original(self, max_pixels: int) -> Scene | None:
         # A file that cannot be read leaves the reference, and the answer says how fine that is.

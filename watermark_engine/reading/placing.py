@@ -37,6 +37,8 @@ HOPELESS = -0.05
 PROMISING = 0.2
 # In a scene with a side of fewer pixels, a flow would only follow the resampling.
 LEAST_BENT_SIDE = 64
+# A flow must raise the likeness by this much, or by this share of what it lacks.
+BETTER, BETTER_SHARE = 0.05, 0.15
 # Above this, too little is left unexplained for the suspect to be bent.
 FLAWLESS = 0.985
 # A placement that refinement moves by less than this was exact, and refinement only added noise.
@@ -148,18 +150,27 @@ def _or_frame(grey: np.ndarray, suspect: np.ndarray, fit: np.ndarray) -> np.ndar
 
 
 def _bent(flat: Placed, grey: np.ndarray, suspect: np.ndarray) -> Placed | None:
-    """The same with a flow, if that explains the suspect far better."""
+    """The same, fitted by way of a flow, if that explains the suspect far better."""
     if min(grey.shape) < LEAST_BENT_SIDE:
         return None
     flow = bending.estimate(grey, suspect, flat.fit)
     if align.Likeness(grey, suspect, flat.fit, align.MIDDLE, flow).score() < PROMISING:
         return None
     flow = bending.refine(grey, suspect, flat.fit, flow)
-    before, after = (
-        align.Likeness(grey, suspect, flat.fit, align.FINE, f).score(chance=0) for f in (None, flow)
-    )
     likeness = align.Likeness(grey, suspect, flat.fit, align.MIDDLE, flow)
-    score, part = likeness.score(), likeness.shared_part()
-    if score < FAVOURED_LIKENESS or after - before < min(0.05, 0.15 * (1 - before)):
+    if likeness.score() < FAVOURED_LIKENESS:
         return None
-    return replace(flat, likeness=score, part=part, flow=flow)
+    bent = replace(flat, likeness=likeness.score(), part=likeness.shared_part(), flow=flow)
+    # A flow also mends a homography that was merely poor, as for a crop tried as the whole frame.
+    straight = align.refine(grey, suspect, bending.straightened(flat.fit, flow), align.FINE)
+    before, mended, after = (
+        align.Likeness(grey, suspect, fit, align.FINE, by).score(chance=0)
+        for fit, by in ((flat.fit, None), (straight, None), (flat.fit, flow))
+    )
+    if not _is_far_better(after, before):
+        return None
+    return bent if _is_far_better(after, mended) else replace(bent, fit=straight, flow=None)
+
+
+def _is_far_better(likeness: float, other: float) -> bool:
+    return likeness - other >= min(BETTER, BETTER_SHARE * (1 - other))

@@ -1,7 +1,7 @@
 """Finding where registered pictures lie in a suspect.
 
 One picture's record may hold another's chips, since a copy can be uploaded again. So a picture is
-only ever placed from a turn of the frame or from its own features, never from another's placement.
+only ever placed from a turn of the frame or from its own record, never from another's placement.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence

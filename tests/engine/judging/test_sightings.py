@@ -113,6 +113,11 @@ def test_the_outline_of_a_crop_in_a_page_encloses_only_the_crop(desk):
     assert seen.coverage == pytest.approx(300 * 330 / 512**2, abs=0.05)
 
 
+def test_a_slight_crop_is_not_called_warped(desk):
+    for margin in (12, 25, 40):
+        assert sighting(desk, desk.copies["small"][margin:, : -margin // 2]).differences == ()
+
+
 def test_a_crop_alone_fills_its_outline(desk):
     seen = sighting(desk, desk.copies["large"][200:800, 300:1000])
     assert (seen.relation, seen.among_other_things) == ("part", False)
