@@ -7,21 +7,32 @@ from collections.abc import Callable
 import torch
 
 from registry.errors import SetupError
+from watermark_engine.errors import is_out_of_memory
 
 log = logging.getLogger(__name__)
 
 
+def _exercise(device: str) -> None:
+    """torch lists a card that it has no kernels for, and fails only when one is launched."""
+    square = torch.ones(2, 2, device=device)
+    torch.fft.rfft2(square @ square).abs().sum().item()
+
+
 def choose(wanted: str) -> str:
-    if wanted == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
+    if wanted == "auto" and not torch.cuda.is_available():
+        return "cpu"
+    device = "cuda" if wanted == "auto" else wanted
     try:
-        torch.empty(1, device=wanted)
+        _exercise(device)
     except (AssertionError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
-        raise SetupError(
-            f"The device {wanted} cannot be used. Try auto or cpu. ({cause})"
-        ) from None
-    return wanted
+        if wanted != "auto":
+            raise SetupError(
+                f"The device {wanted} cannot be used. Try auto or cpu. ({cause})"
+            ) from None
+        log.warning("The GPU cannot be used, so this worker runs on the CPU. (%s)", cause)
+        return "cpu"
+    return device
 
 
 def run_within_memory(work: Callable[[str], None], device: str) -> None:
@@ -29,7 +40,9 @@ def run_within_memory(work: Callable[[str], None], device: str) -> None:
     for _ in range(2):
         try:
             return work(device)
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             log.warning("%s ran out of memory", device)
         # Only out here has the traceback let go of the tensors.
         gc.collect()
@@ -40,6 +53,7 @@ def run_within_memory(work: Callable[[str], None], device: str) -> None:
 def is_usable(device: str) -> bool:
     """After some CUDA errors, every later call in the process fails too."""
     try:
-        return bool(torch.ones(1, device=device).item())
+        _exercise(device)
     except RuntimeError as error:
-        return isinstance(error, torch.OutOfMemoryError)
+        return is_out_of_memory(error)
+    return True

@@ -10,7 +10,7 @@ from django.conf import settings
 
 from registry.errors import Unavailable
 from registry.services.jobs import leases
-from watermark_engine.errors import Refusal
+from watermark_engine.errors import is_out_of_memory
 from watermark_engine.imaging.decoding import decode
 from watermark_engine.profiles import load_profile
 from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
@@ -65,7 +65,11 @@ def _backbone(device: str) -> "Backbone":
         from watermark_engine.diffusion.survey import load_backbone
 
         return load_backbone(device)
-    except (ImportError, OSError, Refusal) as error:
+    # A download that is cut short or of the wrong model fails in many ways, in several libraries.
+    except Exception as error:
+        if isinstance(error, RuntimeError) and is_out_of_memory(error):
+            raise
+        log.error("The models could not be loaded", exc_info=error)
         raise Unavailable(
             "models_unavailable",
             "The worker could not load the diffusion mode's models. An admin must let it reach"

@@ -41,7 +41,8 @@ def suspect_of(pixels, device="cpu"):
 
 
 class Desk:
-    def __init__(self, seed=0):
+    def __init__(self, seed=0, device="cpu"):
+        self._device = device
         self.catalogue = MemoryCatalogue()
         self.records, self.proofs, self.serials, self.files = {}, {}, {}, {}
         self._rng = random.Random(seed)
@@ -51,7 +52,9 @@ class Desk:
     ):
         """Registers the asset and returns its copies' pixels. They are named asset/0, asset/1..."""
         picture = decode(pixels if isinstance(pixels, bytes) else png(pixels))
-        marker = Marker(picture, preset, keep_reference, SERIAL_SECRET, Delivery(), profile=profile)
+        marker = Marker(
+            picture, preset, keep_reference, SERIAL_SECRET, Delivery(), self._device, profile
+        )
         self.records[asset] = record_with_original(marker.record, picture)
         self.catalogue.add_asset(asset, self.records[asset])
         made = []
@@ -64,10 +67,10 @@ class Desk:
             made.append(decode_suspect(self.files[copy], MAX_PIXELS))
         return made
 
-    def look_up(self, pixels, named=(), device="cpu", pointed=None):
+    def look_up(self, pixels, named=(), pointed=None):
         held = self.catalogue
         return look_up(
-            suspect_of(pixels, device), held.index, held.records, held.proofs, named, pointed
+            suspect_of(pixels, self._device), held.index, held.records, held.proofs, named, pointed
         )
 
     def gather(self, pixels, pointed=None):

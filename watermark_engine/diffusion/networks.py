@@ -20,6 +20,9 @@ REVISIONS = {
     VGG_WEIGHTS: "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
 }
 
+# By default a card convolves float32 with only 10 bits of mantissa, which would drown a mark.
+torch.backends.cudnn.allow_tf32 = False
+
 
 def _kept_locally(name: str) -> Path | None:
     """A model's folder under NULLGUARD_MODELS_DIR, for a machine with no network."""

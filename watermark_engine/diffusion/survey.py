@@ -9,6 +9,7 @@ import torch
 
 from watermark_engine.diffusion.networks import Autoencoder, Lpips
 from watermark_engine.diffusion.survival import keeping
+from watermark_engine.errors import is_out_of_memory
 from watermark_engine.imaging.stamp import as_colour
 from watermark_engine.marking.field import Fields
 from watermark_engine.marking.mask import make_mask
@@ -52,8 +53,8 @@ class Backbone:
             with torch.autocast(canvases.device.type, torch.bfloat16, _has_bfloat16(canvases)):
                 latents = self._autoencoder.encode(canvases)
                 return self._autoencoder.decode(latents).clamp(0, 255)
-        except torch.OutOfMemoryError:
-            if len(canvases) == 1:
+        except RuntimeError as error:
+            if len(canvases) == 1 or not is_out_of_memory(error):
                 raise
         # Out here the failed attempt's tensors have been freed.
         return torch.cat([self.redraw(half) for half in canvases.chunk(2)])
