@@ -55,7 +55,6 @@ REFUSED = {
         "camera raw",
     ),
     "gif": (saved(PHOTO, "GIF"), "unsupported_format", "GIF"),
-    "garbled item": (LADEN["avif"].replace(b"Exif", b"E\xffif", 1), "damaged", "damaged"),
     "closed early": (WHOLE["JPEG"][:9000] + b"\xff\xd9", "cut_short", "cut short"),
     "half progressive": (saved(PHOTO, "JPEG", progressive=True)[:9000], "cut_short", "cut short"),
     **{
@@ -82,6 +81,11 @@ def test_a_bad_suspect_is_refused_too(case):
     data, _, words = REFUSED[case]
     with pytest.raises(Refusal, match=words):
         decode_suspect(data, 10**6)
+
+
+def test_an_item_whose_type_is_not_text_is_left_out():
+    garbled = LADEN["avif"].replace(b"Exif", b"E\xffif", 1)
+    assert "application data" in marked(garbled).dropped
 
 
 def test_a_suspect_may_be_smaller_than_an_upload():

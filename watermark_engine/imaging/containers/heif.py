@@ -4,7 +4,7 @@ hand keeps 10 bits, exact transparency, HDR colour and untouched EXIF all at onc
 import struct
 from dataclasses import dataclass
 
-import pi_heif
+import pillow_heif
 
 from watermark_engine.imaging import formats
 from watermark_engine.imaging.containers.boxes import bodies, box, spans
@@ -44,21 +44,11 @@ class Coded:
         return 12 if flags & _TWELVE_BITS else 10 if flags & _HIGH_DEPTH else 8
 
 
-def open_file(data: bytes, name: str) -> pi_heif.HeifFile:
+def open_file(data: bytes, name: str) -> pillow_heif.HeifFile:
     """The header alone: pixels are decoded when they are asked for."""
     if any(kind in (b"meta", b"mdat") and end > len(data) for kind, _, end in spans(data)):
         raise formats.cut_short(name)
-    _check_names(data)
-    return pi_heif.open_heif(data, convert_hdr_to_8bit=False)
-
-
-def _check_names(data: bytes) -> None:
-    """Raises ValueError for an item whose type or name is not text, on which pi-heif crashes."""
-    for meta in bodies(data, b"meta"):
-        for items in bodies(meta[len(_VERSION_0) :], b"iinf"):
-            # Later versions of these boxes have wider counts and ids before what is read here.
-            for item in bodies(items[8 if any(items[:1]) else 6 :], b"infe"):
-                item[10 if item.startswith(b"\3") else 8 :].decode()
+    return pillow_heif.open_heif(data, convert_hdr_to_8bit=False)
 
 
 def read(data: bytes, name: str) -> Contents:
