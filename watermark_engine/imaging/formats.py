@@ -7,6 +7,8 @@ from watermark_engine.errors import Refusal
 MAX_BYTES = 300_000_000
 # Admits the 16320 x 12240 of a 200-megapixel phone.
 MAX_PIXELS = 200_000_000
+# Photoshop's own limit on channels, and room for the largest picture in CMYK with transparency.
+MAX_CHANNELS, MAX_SAMPLES = 56, 5 * MAX_PIXELS
 # Below this too few of the mark's carriers fit in the picture.
 MIN_SIDE = 64
 MIN_SUSPECT_SIDE = 16
@@ -118,6 +120,16 @@ def check_size(name: str, width: int, height: int, min_side: int) -> None:
         )
     if min(width, height) < min_side:
         raise Refusal("too_small", f"{size}, which is too small: each side needs {min_side}.")
+
+
+def check_channels(width: int, height: int, channels: int) -> None:
+    most = min(MAX_CHANNELS, MAX_SAMPLES // (width * height))
+    if channels > most:
+        raise Refusal(
+            "too_large",
+            f"The picture has {channels} channels, over the limit of {most} for its size."
+            " Remove its extra channels.",
+        )
 
 
 def cut_short(name: str) -> Refusal:

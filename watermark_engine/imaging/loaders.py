@@ -13,7 +13,7 @@ import pyvips
 from PIL import AvifImagePlugin, BmpImagePlugin, ImageOps, JpegImagePlugin
 
 from watermark_engine.imaging import formats
-from watermark_engine.imaging.containers import heif, jpeg, tiff
+from watermark_engine.imaging.containers import heif, jpeg, png, tiff
 from watermark_engine.imaging.raster import CMYK, GREY, RGB, Raster, fit, shrink
 
 # What the decoders raise for a bad file.
@@ -46,8 +46,10 @@ def load(data: bytes, name: str, min_side: int = 1) -> Raster:
             return _load_bmp(data, min_side)
         if name in ("heic", "avif"):
             return _load_heif(data, name, min_side)
-        image = _open(data, name, fail_on="none" if name == "jpeg" else "error")
+        coded = png.bare(data) if name == "png" else data
+        image = _open(coded, name, fail_on="none" if name == "jpeg" else "error")
         formats.check_size(name, image.width, image.height, min_side)
+        formats.check_channels(image.width, image.height, image.bands)
         raster = Raster.from_vips(image)
         if name == "tiff" and raster.has_alpha:
             return replace(raster, has_alpha=tiff.transparency(data))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from watermark_engine.imaging import formats
 from watermark_engine.imaging.containers.contents import Contents
-from watermark_engine.imaging.metadata import dropped, exif, photoshop
+from watermark_engine.imaging.metadata import allowed, dropped, exif, photoshop
 from watermark_engine.imaging.metadata.model import Metadata
 from watermark_engine.imaging.metadata.texts import Text
 
@@ -17,14 +17,15 @@ _KEPT = {
     b"pHYs": 9, b"oFFs": 9, b"sCAL": 64, b"tIME": 7, b"sTER": 1,
 }  # fmt: skip
 _LONGEST_KEYWORD = 79
+_PIXELS = b"IHDR PLTE IDAT IEND tRNS".split()
 # These describe how the upload's pixels were coded. The last is a C2PA manifest store.
-_CODING = b"IHDR PLTE IDAT IEND tRNS sBIT bKGD hIST sPLT iDOT acTL fcTL caBX".split()
+_CODING = _PIXELS + b"sBIT bKGD hIST sPLT iDOT acTL fcTL caBX".split()
 _XMP = b"XML:com.adobe.xmp"
 # ImageMagick and ExifTool store other kinds of metadata as hexadecimal text.
 _RAW = b"Raw profile type "
 # ExifTool 12 skips a directory at the usual offset of 8 in a PNG that also has a C2PA manifest.
 _EXIF_AT = 10
-_MAX_INFLATED, _MOST_PADDING = 64_000_000, 8
+_MOST_PADDING = 8
 _INCHES_PER_METRE = 39.3701
 
 
@@ -43,18 +44,27 @@ def chunk(kind: bytes, body: bytes) -> bytes:
     return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
 
 
+def bare(data: bytes) -> bytes:
+    """The file with only its pixels, since a decoder would inflate its metadata with no limit."""
+    whole = memoryview(data)
+    kept = (whole[start - 8 : end + 4] for kind, start, end in _chunks(data) if kind in _PIXELS)
+    return b"".join((whole[:8], *kept))
+
+
 class _Inflater:
     """Inflates a file's chunks, up to one allowance for them all."""
 
     def __init__(self) -> None:
-        self.allowance = _MAX_INFLATED
+        self.allowance = allowed.MOST_READ_BYTES
 
     def __call__(self, data: bytes) -> bytes:
         stream = zlib.decompressobj()
         inflated = stream.decompress(data, max(1, self.allowance))
         self.allowance -= len(inflated)
+        if stream.unconsumed_tail:
+            raise OverflowError("longer than any real metadata")
         if not stream.eof or len(stream.unused_data) > _MOST_PADDING:
-            raise ValueError("cut short, followed by more, or longer than any real metadata")
+            raise ValueError("cut short, or followed by more")
         return inflated
 
 
@@ -68,6 +78,8 @@ def read(data: bytes) -> Contents:
                 _read_chunk(kind, data[start:end], found, inflate)
             except (ValueError, zlib.error, struct.error):
                 found.dropped.add(dropped.UNREADABLE)
+            except OverflowError:
+                found.dropped.add(dropped.OVERSIZED)
     found.dropped |= dropped.trailer(data[end + 4 :])
     return Contents(found, lossless=True)
 

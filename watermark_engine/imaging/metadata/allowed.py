@@ -23,6 +23,8 @@ XMP = {
 
 # In characters. These trade a long licence or a signed address against room for a preview.
 LONGEST_TEXT, LONGEST_CODE = 100_000, 600
+# How much of a file's XMP, or of its compressed metadata, is read. Depth maps take a few megabytes.
+MOST_READ_BYTES = 16_000_000
 # Real captions hold a few stray control characters, and IPTC's hold 2,000 bytes in any encoding.
 _MOST_UNPRINTABLE, _MOST_UNDECODED = 16, 2000
 _UNPRINTABLE = ("Cc", "Cn", "Co")
@@ -47,6 +49,9 @@ def holds_picture(data: bytes) -> bool:
 
 def is_text(data: bytes, encoding: str = "utf-8") -> bool:
     """Whether a value is writing of a bounded length, and not binary or encoded data."""
+    # No character takes more than four bytes, so a longer value is too long or is padded.
+    if len(data) > 4 * LONGEST_TEXT:
+        return False
     text = data.decode(encoding, "replace").replace("\0", " ").strip()
     if len(text) > LONGEST_TEXT or holds_picture(data) or holds_picture(text.encode()):
         return False

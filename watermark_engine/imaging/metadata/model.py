@@ -52,8 +52,12 @@ class Metadata:
         self.add_photoshop(resources)
 
     def add_xmp(self, packet: bytes) -> None:
-        if packet and packet not in self.xmp:
+        if not packet or packet in self.xmp:
+            return
+        if len(self.xmp) < xmp.MOST_PACKETS:
             self.xmp.append(packet)
+        else:
+            self.dropped.add(dropped.OVERSIZED)
 
     def add_photoshop(self, data: bytes) -> None:
         found = photoshop.parse(data, self.dropped)

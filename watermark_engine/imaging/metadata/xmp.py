@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lxml import etree
@@ -35,6 +35,10 @@ _POINTER = re.compile(
 _ENVELOPE = re.compile(rb"(?:<\?x[^>]{0,99}>\s*){0,2}(<.*?>)\s*(?:<\?xpacket end=.[rw].\?>)?", re.S)
 # The standards' structures nest about half as deep.
 _DEEPEST = 24
+# Each element or attribute takes far more memory and time than its bytes.
+MOST_PACKETS, _MOST_NODES = 32, 200_000
+# The most that a copy carries.
+_LONGEST_PACKET = 1_000_000
 
 
 def cleaned(packets: Sequence[bytes], keep_gps: bool, upright: bool, lost: set[str]) -> bytes:
@@ -42,9 +46,9 @@ def cleaned(packets: Sequence[bytes], keep_gps: bool, upright: bool, lost: set[s
 
     A packet that needs no change is returned byte for byte.
     """
-    parsed = [_parse(packet) for packet in packets]
+    parsed = [_parse(packet) for packet in _within_limits(packets, lost)]
     roots = [root for root, _ in parsed if root is not None]
-    if len(roots) < len(packets):
+    if len(roots) < len(parsed):
         lost.add(dropped.UNREADABLE)
     if not roots:
         return b""
@@ -52,8 +56,47 @@ def cleaned(packets: Sequence[bytes], keep_gps: bool, upright: bool, lost: set[s
     for other in roots[1:]:
         _graph(root).extend(_graph(other))
     _Pruner(keep_gps, upright, lost).prune(root)
-    is_intact = len(parsed) == 1 and parsed[0][1]
-    return packets[0] if is_intact and etree.tostring(root) == before else _packet(root)
+    is_intact = len(packets) == 1 and parsed[0][1]
+    packet = packets[0] if is_intact and etree.tostring(root) == before else _packet(root)
+    return packet if len(packet) <= _LONGEST_PACKET else _shortened(root, lost)
+
+
+def _within_limits(packets: Sequence[bytes], lost: set[str]) -> Iterator[bytes]:
+    room, nodes = allowed.MOST_READ_BYTES, _MOST_NODES
+    for packet in packets:
+        own_nodes = packet.count(b"<") + packet.count(b"=")
+        if len(packet) > room or own_nodes > nodes:
+            lost.add(dropped.OVERSIZED)
+        else:
+            room, nodes = room - len(packet), nodes - own_nodes
+            yield packet
+
+
+def _shortened(root: Element, lost: set[str]) -> bytes:
+    """A packet of as many of the shortest properties as fit, with no spacing between them."""
+    for element in root.iter():
+        element.text, element.tail = None if len(element) else element.text, None
+    description, room = _empty_description(), _LONGEST_PACKET
+    for child, length in _properties(root):
+        room -= length
+        if room < 0:
+            lost.add(dropped.OVERSIZED)
+            break
+        description.append(child)
+    return _packet(description.getroottree().getroot())
+
+
+def _properties(root: Element) -> list[tuple[Element, int]]:
+    """Every property as an element, with its length, from the shortest to the longest."""
+    descriptions = _graph(root).findall(_DESCRIPTION)
+    properties = [child for description in descriptions for child in description]
+    for description in descriptions:
+        for name, value in description.attrib.items():
+            if not str(name).startswith(_RDF):
+                properties.append(etree.SubElement(description, name))
+                properties[-1].text = str(value)
+    measured = ((child, len(etree.tostring(child))) for child in properties)
+    return sorted(measured, key=lambda pair: pair[1])
 
 
 @dataclass(frozen=True)
@@ -133,16 +176,9 @@ def split(packet: bytes, room: int) -> tuple[bytes, bytes]:
     if len(unpadded := _packet(root)) <= room:
         return unpadded, b""
     main, extension = _empty_description(), _empty_description()
-    descriptions = _graph(root).findall(_DESCRIPTION)
-    properties = [child for description in descriptions for child in description]
-    for description in descriptions:
-        for name, value in description.attrib.items():
-            if not str(name).startswith(_RDF):
-                properties.append(etree.SubElement(description, name))
-                properties[-1].text = str(value)
     spare = room - 1000
-    for child in sorted(properties, key=lambda child: len(etree.tostring(child))):
-        spare -= len(etree.tostring(child))
+    for child, length in _properties(root):
+        spare -= length
         (main if spare > 0 else extension).append(child)
     rest = etree.tostring(extension.getroottree(), encoding="utf-8")
     etree.SubElement(main, _HAS_EXTENSION, nsmap={"xmpNote": _NOTE}).text = digest(rest).decode()
