@@ -1,6 +1,7 @@
 """The C2PA Soft Binding Resolution API, with the names and status codes of specification 2.2."""
 
 import base64
+import re
 from typing import IO, Any
 
 from allauth.account.adapter import get_adapter
@@ -28,6 +29,7 @@ from registry.services.lookups import disclosure, lookups
 from registry.services.visibility import Sight, Viewer
 
 DEFAULT_RESULTS = 10
+_STORED_VALUE = re.compile(rb"[A-Za-z0-9+/]{22}==")
 _WRONG_TYPE = ("not_a_picture", "unsupported_format")
 
 
@@ -45,7 +47,9 @@ class ResultLimitSerializer(Input):
 
 class BindingSerializer(Input):
     alg = serializers.ChoiceField([BINDING_ALG])
-    value = serializers.CharField(trim_whitespace=False, help_text="As in the manifest: base64.")
+    value = serializers.CharField(
+        trim_whitespace=False, help_text="The manifest's value in base64, or that text as it is."
+    )
 
     def validate_value(self, text: str) -> str:
         # A "+" that a client left unescaped in the address arrives as a space.
@@ -54,6 +58,9 @@ class BindingSerializer(Input):
             value = base64.b64decode(digits + "=" * (-len(digits) % 4), b"-_", validate=True)
         except ValueError:
             raise serializers.ValidationError("This is not base64.") from None
+        # The manifest's value is base64 text already, and the specification has it encoded again.
+        if _STORED_VALUE.fullmatch(value):
+            return value.decode()
         return base64.b64encode(value).decode()
 
 

@@ -44,6 +44,12 @@ def pem(*certificates: x509.Certificate) -> str:
     return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in certificates).decode()
 
 
+def without_root(chain: str) -> str:
+    """What a manifest carries. A verifier that trusts the root has it already."""
+    signer, *issuers = x509.load_pem_x509_certificates(chain.encode())
+    return pem(signer, *(each for each in issuers if each.issuer != each.subject))
+
+
 def create_identity(organisation: str = "NullGuard registry") -> Identity:
     """A new root and a signing certificate under it. The root's key is not kept."""
     root_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())

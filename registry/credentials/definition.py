@@ -17,7 +17,8 @@ def assertion(label: str, data: Json, is_declared: bool = False) -> Json:
 
 
 def define(binding: str, declared: Declarations, redactions: Sequence[str]) -> Json:
-    soft_binding = {"alg": BINDING_ALG, "blocks": [{"scope": {}, "value": binding}]}
+    # The specification has byte strings for the value and the padding. The library writes text.
+    soft_binding = {"alg": BINDING_ALG, "blocks": [{"scope": {}, "value": binding}], "pad": ""}
     return {
         "claim_generator_info": [{"name": "NullGuard"}],
         "redactions": list(redactions) or None,

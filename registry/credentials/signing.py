@@ -130,7 +130,7 @@ class Signer:
             definition["assertions"].append(assertion(PARENT_RECORD, self._record))
         if not self._has_history:
             definition["ingredients"] = [PARENT | {"format": self._kind}]
-        chain, output = self._identity.chain, io.BytesIO()
+        chain, output = certificates.without_root(self._identity.chain), io.BytesIO()
         sign = partial(certificates.sign_detached, self._identity)
         algorithm = c2pa.C2paSigningAlg[certificates.algorithm(chain)]
         with (

@@ -4,12 +4,15 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from registry.credentials.certificates import (
     describe,
     import_identity,
+    pem,
     read_anchors,
     sign_detached,
     verify_detached,
@@ -49,6 +52,14 @@ def test_an_operators_own_chain_signs(kind):
     signature = sign_detached(identity, b"report")
     assert verify_detached(identity.chain, b"report", signature)
     assert not verify_detached(identity.chain, b"retort", signature)
+
+
+def test_a_manifest_carries_the_signers_certificate_and_not_the_root():
+    signer, root = x509.load_pem_x509_certificates(OURS.chain.encode())
+    signed = sign()
+    assert signer.public_bytes(Encoding.DER) in signed.manifest
+    assert root.public_bytes(Encoding.DER) not in signed.manifest
+    assert read_credentials(signed.data, Trust((), pem(root))).state == "trusted"
 
 
 def test_another_customer_of_the_same_authority_is_not_us():

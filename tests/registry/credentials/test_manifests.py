@@ -62,6 +62,7 @@ def test_the_manifest_records_the_upload_the_mark_and_the_binding():
     assert manifest["assertions"][1]["data"] == {
         "alg": BINDING_ALG,
         "blocks": [{"scope": {}, "value": SIGNED.summary["binding"]}],
+        "pad": "",
     }
     assert (SIGNED.summary["ai"], SIGNED.summary["do_not_train"]) == (None, False)
 

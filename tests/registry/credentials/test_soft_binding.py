@@ -1,9 +1,11 @@
 """The Soft Binding Resolution API, on a running registry."""
 
+import base64
 from dataclasses import dataclass
 
 import pytest
 
+from registry.credentials.fields import assertions
 from registry.credentials.manifests import BINDING_ALG, new_binding
 from registry.credentials.reading import context, read_store
 from registry.models import Copy
@@ -65,6 +67,17 @@ def test_the_unmarked_original_and_an_unknown_binding_match_nothing(marked):
     api, unknown = marked.owner.api, marked.query | {"value": new_binding()}
     assert api.post(BY_CONTENT, content=marked.original).json() == {"matches": []}
     assert api.get(BY_BINDING, params=unknown).json() == {"matches": []}
+
+
+def test_the_stored_value_is_found_when_encoded_as_the_specification_says(marked):
+    store = read_store(marked.delivered, "image/png", context())
+    (stored,) = assertions(store["manifests"][store["active_manifest"]], "c2pa.soft-binding")
+    value = base64.b64encode(stored["blocks"][0]["value"].encode()).decode()
+    query, api = {"alg": stored["alg"], "value": value}, marked.owner.api
+
+    assert "pad" in stored
+    for answer in (api.get(BY_BINDING, params=query), api.post(BY_BINDING, json=query)):
+        assert answer.json() == {"matches": [{"manifestId": marked.copy.manifest_id}]}
 
 
 def test_history_is_left_out_when_asked(marked, member):
