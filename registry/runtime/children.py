@@ -12,10 +12,11 @@ import psutil
 from django.conf import settings
 from django.utils import timezone
 
+from registry.infra import machine
 from registry.infra.queue import GPU_QUEUE
 from registry.models import Job, Worker
 from registry.runtime import lifeline
-from registry.runtime.tuning import cores, worker_environment
+from registry.runtime.tuning import worker_environment
 from registry.services.jobs import health, leases
 from registry.services.marks import modes
 
@@ -161,7 +162,7 @@ def forget_worker(name: str, cause: tuple[str, str] | None) -> None:
 
 
 def _excess(pid: int) -> tuple[str, str] | None:
-    limit = settings.WORKER_MEMORY_BYTES or MEMORY_SHARE * psutil.virtual_memory().total
+    limit = settings.WORKER_MEMORY_BYTES or MEMORY_SHARE * machine.memory()
     if psutil.Process(pid).memory_info().rss > limit:
         return OVER_MEMORY
     step_at = leases.latest_step(leases.worker_name(pid))
@@ -170,4 +171,4 @@ def _excess(pid: int) -> tuple[str, str] | None:
 
 def _share(count: int) -> dict[str, str]:
     """One worker's share of the cores. The operator's own variables come before these."""
-    return worker_environment(threads=max(1, cores() // count))
+    return worker_environment(threads=max(1, machine.cores() // count))

@@ -1,7 +1,5 @@
 """What a worker's libraries are told through its environment, before they load."""
 
-import os
-
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -9,11 +7,6 @@ THREAD_VARIABLES = (
     "OPENCV_FOR_THREADS_NUM",
     "VIPS_CONCURRENCY",
 )
-
-
-def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return usable or 1
 
 
 def worker_environment(threads: int) -> dict[str, str]:
