@@ -1,6 +1,7 @@
 """What makes SQLite and PostgreSQL behave alike."""
 
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
@@ -13,7 +14,12 @@ from registry.errors import DatabaseUnreachable, StorageFull, Unavailable
 # What a database raises when it is down, restarting or full.
 OUTAGES = (InterfaceError, OperationalError)
 WRITERS_LOCK, SETUP_LOCK = 0x4E470001, 0x4E470002
-FEW = 400
+SETUP_APPLICATION = "nullguard set-up"
+_TRY_LOCK = (
+    "SELECT pg_try_advisory_xact_lock(%s),"
+    " set_config('idle_in_transaction_session_timeout', '0', true)"
+)
+FEW, PAGE = 400, 2000
 CHECKPOINT_WAIT_S = 0.2
 
 T = TypeVar("T")
@@ -33,6 +39,14 @@ def few(values: QuerySet[Any, T]) -> list[T] | None:
     """
     found = list(values[: FEW + 1])
     return found if len(found) <= FEW else None
+
+
+def by_id(rows: QuerySet[Any, Any], descending: bool = False) -> Iterator[Any]:
+    """Any number of rows that have an `id`, read a page at a time."""
+    rest = ordered = rows.order_by("-id" if descending else "id")
+    while page := list(rest[:PAGE]):
+        yield from page
+        rest = ordered.filter(**{"id__lt" if descending else "id__gt": page[-1].id})
 
 
 @contextmanager
@@ -87,13 +101,20 @@ def erase_old_pages(rebuilding: Iterable[str] = ()) -> bool:
 
 @contextmanager
 def setting_up() -> Iterator[None]:
-    """Several machines may start together on an empty PostgreSQL database."""
+    """Several machines may start together on an empty PostgreSQL database.
+
+    The lock is a transaction's, on a connection of its own, since a pooler such as PgBouncer keeps
+    nothing else on one of its connections. Waiting for it would use up the pool, so it is polled.
+    """
     if connection.vendor != "postgresql":
         yield
         return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [SETUP_LOCK])
-    try:
+    holder = connection.copy()
+    holder.settings_dict["OPTIONS"]["application_name"] = SETUP_APPLICATION
+    with closing(holder), closing(connection):
+        holder.set_autocommit(False)
+        with holder.cursor() as cursor:
+            while not cursor.execute(_TRY_LOCK, [SETUP_LOCK]).fetchone()[0]:
+                holder.rollback()
+                time.sleep(0.1)
         yield
-    finally:
-        connection.close()

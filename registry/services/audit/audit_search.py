@@ -13,6 +13,7 @@ from uuid import UUID
 from django.db.models import Case, Exists, F, Model, OuterRef, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast, Concat, Replace, Substr
 
+from registry.infra.database import by_id
 from registry.models import Action, Asset, AuditEvent, Copy, User
 from registry.models.audit import SEARCHED_DETAILS, Detail
 from registry.services import text
@@ -71,7 +72,7 @@ def usernames(events: Iterable[AuditEvent]) -> dict[str, str]:
 def export_csv(admin: User, events: Events) -> Iterator[str]:
     audit.record(admin, Action.AUDIT_EXPORTED)
     columns = ("id", "created_at", "actor", "actor__username", "meaning", "target", "details")
-    runs = (part.order_by("-id").values_list(*columns).iterator() for part in events)
+    runs = (by_id(part.values_list(*columns, named=True), descending=True) for part in events)
     found = (row for row, _ in groupby(heapq.merge(*runs, key=itemgetter(0), reverse=True)))
     rows = (
         (id, time.isoformat(), actor or "", username or "", action, target, json.dumps(details))

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from registry.credentials import envelope
-from registry.infra.database import snapshot
+from registry.infra.database import by_id, snapshot
 from registry.models import AuditEvent, Checkpoint, Site
 from registry.services.audit import chain
 from registry.services.site import site
@@ -47,7 +47,7 @@ def verify(kept_elsewhere: Sequence[bytes] = ()) -> tuple[int, list[str]]:
 def _breaks() -> Iterator[str]:
     head = Site.objects.get()
     secret, link, length = chain.secret_of(head), "", 0
-    for event in AuditEvent.objects.order_by("id").iterator():
+    for event in by_id(AuditEvent.objects.all()):
         if event.id > length + 1:
             yield _missing(length + 1, event.id - 1)
         elif event.digest != chain.digest_of(secret, link, event):

@@ -15,7 +15,7 @@ from kombu.exceptions import OperationalError
 
 from registry.credentials.certificates import describe
 from registry.errors import Damaged, Gone, SetupError
-from registry.infra import home, queue
+from registry.infra import database, home, queue
 from registry.infra.storage import files
 from registry.models import Asset, Blob, Copy, Job
 from registry.services.custody import blobs, vault
@@ -109,7 +109,7 @@ def _files(decrypt: bool) -> Problems:
     # A row is made before its file and outlives it. With the files listed first, and a second
     # look at what seems wrong, a running registry raises no false alarm.
     sizes = dict(files().sizes())
-    for blob in Blob.objects.iterator():
+    for blob in database.by_id(Blob.objects.all()):
         size = sizes.pop(blob.path, None)
         if not blob.pending and (decrypt or size != blob.size + vault.OVERHEAD):
             yield from _unreadable(blob)

@@ -12,6 +12,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from registry.errors import SetupError
+from registry.infra.database import SETUP_APPLICATION
 
 # Trades how soon a refusal comes against the time that a stopped process has to disconnect.
 PATIENCE_S = 3
@@ -111,6 +112,7 @@ def _others_on_postgres() -> str:
             "SELECT pid, coalesce(host(client_addr), 'a local socket') FROM pg_stat_activity"
             " WHERE datname = current_database() AND usename = session_user"
             " AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
-            " AND query NOT LIKE 'SELECT pg_advisory_lock(%' ORDER BY pid"
+            " AND application_name <> %s ORDER BY pid",
+            [SETUP_APPLICATION],
         )
         return ", ".join(f"connection {pid} from {address}" for pid, address in cursor.fetchall())
