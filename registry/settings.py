@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import environ
 from csp.constants import NONE, SELF
 
-from registry.infra import home, logs, variables
+from registry.infra import home, links, logs, variables
 from watermark_engine.imaging.formats import MAX_BYTES
 
 PACKAGE_DIR = Path(__file__).parent
@@ -134,9 +134,11 @@ if DATABASE_URL:
     # Each request connects anew, so idle threads hold no connections and a restart leaves no
     # dead ones.
     DATABASES["default"] = postgres = environ.Env.db_url_config(DATABASE_URL)
-    postgres["OPTIONS"] = {"connect_timeout": 5, "keepalives_idle": 30} | postgres.get(
-        "OPTIONS", {}
+    postgres["OPTIONS"] = links.postgres_options(
+        {"connect_timeout": 5, "keepalives_idle": 30} | postgres.get("OPTIONS", {})
     )
+    # Behind a pooler, the next statement may reach another connection than the cursor's.
+    postgres["DISABLE_SERVER_SIDE_CURSORS"] = True
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Rate limits must be shared by all web processes.
 CACHES = {

@@ -1,4 +1,4 @@
-"""Real PostgreSQL, Redis, RabbitMQ and S3 servers, each on loopback and in a temporary folder."""
+"""Real PostgreSQL, PgBouncer, Redis, RabbitMQ and S3 servers, on loopback, in temporary folders."""
 
 import json
 import os
@@ -71,6 +71,15 @@ class Service:
     def prepare(self):
         pass
 
+    def certify(self):
+        """A certificate for the name localhost and no address, which is its own authority."""
+        request = (
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem"
+            " -out certificate.pem -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+        )
+        assert self.spawn(["openssl", *request.split()]).wait() == 0
+        self.certificate, self.key = self.folder / "certificate.pem", self.folder / "key.pem"
+
     def spawn(self, command):
         with (self.folder / "log.txt").open("a") as log:
             return subprocess.Popen(
@@ -107,12 +116,14 @@ class Postgres(Service):
         return program(name, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
 
     def prepare(self):
+        self.certify()
         (self.folder / "password").write_text(self.password)
         options = "-D data -U nullguard --pwfile password -A scram-sha-256 -E UTF8 --no-sync"
         assert self.spawn([self.binary("initdb"), *options.split(), "--locale=C.UTF-8"]).wait() == 0
 
     def command(self):
         options = f"-D data -h 127.0.0.1 -p {self.port} -k {self.folder} -N 300"
+        options += f" -l -c ssl_cert_file={self.certificate} -c ssl_key_file={self.key}"
         return [self.binary("postgres"), *options.split()]
 
     def url(self, database):
@@ -140,11 +151,49 @@ class Postgres(Service):
             self.process.wait()
 
 
+class PgBouncer(Service):
+    """In transaction mode, and forgetting all of a session's state after each transaction."""
+
+    account = "postgres"
+
+    def __init__(self, postgres):
+        self.postgres = postgres
+
+    def prepare(self):
+        (self.folder / "users").write_text(f'"nullguard" "{self.postgres.password}"')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.postgres.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\n"
+            "default_pool_size = 3\nserver_reset_query_always = 1\n"
+        )
+
+    def command(self):
+        return [program("pgbouncer", "/usr/sbin"), "pgbouncer.ini"]
+
+    def answer(self):
+        socket.create_connection(("127.0.0.1", self.port)).close()
+
+    def new_database(self):
+        direct = self.postgres.new_database()["NULLGUARD_DATABASE_URL"]
+        return {
+            "NULLGUARD_DATABASE_URL": direct.replace(f":{self.postgres.port}/", f":{self.port}/")
+        }
+
+
 class Redis(Service):
     """It saves nothing, so a restart empties it."""
 
+    def prepare(self):
+        self.certify()
+
+    def tls_url(self, host):
+        return f"rediss://:{self.password}@{host}:{self.other_ports[0]}/0"
+
     def command(self):
         options = f"--bind 127.0.0.1 --port {self.port} --requirepass {self.password}"
+        options += f" --tls-port {self.other_ports[0]} --tls-auth-clients no"
+        options += f" --tls-cert-file {self.certificate} --tls-key-file {self.key}"
         return [program("redis-server"), *options.split(), "--save", ""]
 
     @property
@@ -163,10 +212,13 @@ class Redis(Service):
 
 class RabbitMQ(Service):
     def prepare(self):
+        self.certify()
         (self.folder / "plugins").write_text("[].")
         (self.folder / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = 127.0.0.1:{self.port}\ndefault_pass = {self.password}\n"
             "distribution.listener.interface = 127.0.0.1\n"
+            f"listeners.ssl.1 = 127.0.0.1:{self.other_ports[2]}\n"
+            f"ssl_options.certfile = {self.certificate}\nssl_options.keyfile = {self.key}\n"
         )
         self.environment = {
             "RABBITMQ_NODENAME": f"test{self.port}@localhost",
@@ -189,6 +241,9 @@ class RabbitMQ(Service):
 
     def command(self):
         return [program("rabbitmq-server", "/usr/lib/rabbitmq/bin")]
+
+    def tls_url(self, host):
+        return f"amqps://guest:{self.password}@{host}:{self.other_ports[2]}//"
 
     @property
     def variables(self):

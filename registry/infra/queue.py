@@ -7,6 +7,8 @@ from typing import Any
 from celery import Celery
 from django.conf import settings
 
+from registry.infra import links
+
 RUN_JOB = "nullguard.run_job"
 LOOKUPS_QUEUE = "lookups"
 MARKS_QUEUE = "marks"
@@ -20,7 +22,7 @@ KEEPALIVE = {socket.TCP_KEEPIDLE: 30, socket.TCP_KEEPINTVL: 5} if sys.platform =
 def _configuration() -> dict[str, Any]:
     return {
         "accept_content": ["json"],
-        "broker_url": settings.BROKER_URL or "localhost",
+        **links.broker_options(settings.BROKER_URL or "localhost"),
         "broker_transport": None if settings.BROKER_URL else "registry.infra.broker:Transport",
         # A worker waits for its broker for ever. A sender gives up at once, and the sweeper
         # sends the message again.

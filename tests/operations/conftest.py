@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from tests.operations.deployment import Deployment
-from tests.services import S3, Postgres, Redis
+from tests.services import S3, Postgres, RabbitMQ, Redis
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +25,17 @@ def redis():
 def s3():
     with S3() as service:
         yield service
+
+
+@pytest.fixture(scope="session")
+def rabbitmq():
+    with RabbitMQ() as service:
+        yield service
+
+
+@pytest.fixture(params=["redis", "rabbitmq"])
+def broker(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

@@ -3,11 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import pytest
-
 from tests.operations.deployment import picture, traced
 from tests.registry.support import api_client, eventually, finish, result_of
-from tests.services import RabbitMQ
 
 NO_WAIT = {"Prefer": ""}
 
@@ -59,16 +56,6 @@ def test_a_worker_sees_a_new_or_deleted_asset_on_its_very_next_lookup(deploy):
     assert {path.name for path in registry.folder.glob("machine*/*")} == {"setup.lock"}
 
 
-@pytest.fixture
-def broker(request):
-    if request.param == "redis":
-        yield request.getfixturevalue("redis")
-    else:
-        with RabbitMQ() as service:
-            yield service
-
-
-@pytest.mark.parametrize("broker", ["redis", "rabbitmq"], indirect=True)
 def test_lookups_are_not_starved_and_the_broker_may_be_restarted(deploy, broker):
     registry = deploy("services", **broker.variables).start()
     admin, pictures = registry.admin, [picture(seed) for seed in range(16)]
