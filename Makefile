@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install
 
-.PHONY: run test test-services test-on-services test-chaos test-operations lint baselines
+.PHONY: run test test-floors test-services test-on-services test-chaos test-operations lint baselines
 
 run: .venv/.run
 	$(BIN)/nullguard up --port $(PORT)
@@ -11,7 +11,11 @@ run: .venv/.run
 test: .venv/.dev
 	$(BIN)/pytest
 
-# These start real PostgreSQL, Redis, RabbitMQ, SeaweedFS and nginx servers: see .ci/run.
+# The demo, on the lowest version that pyproject.toml allows of every package but torch.
+test-floors: .venv/.floors
+	PYTHONPATH=$(CURDIR)/.venv/floors $(BIN)/nullguard demo
+
+# These start real PostgreSQL, PgBouncer, Redis, RabbitMQ, SeaweedFS and nginx: see .ci/run.
 # The three parts spend much of their time waiting, so they run side by side.
 test-services: .venv/.dev
 	$(MAKE) --jobs=3 --keep-going --output-sync=target test-on-services test-chaos test-operations
@@ -48,4 +52,10 @@ $(BIN)/python:
 
 .venv/.dev: .venv/.baselines
 	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+.venv/.floors: .venv/.run
+	rm -rf .venv/floors
+	$(BIN)/python .ci/floors.py > .venv/floors.txt
+	$(INSTALL) --quiet --no-compile --target .venv/floors --requirement .venv/floors.txt
 	touch $@
