@@ -2,10 +2,10 @@
 name: nullguard
 
 x-nullguard: &nullguard
+  # With no `image`, each service has a tag of its own. They share every layer.
   build:
     context: ..
     dockerfile: deploy/Dockerfile
-  image: nullguard:local
   pull_policy: build
   restart: unless-stopped
   init: true
