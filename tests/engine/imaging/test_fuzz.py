@@ -91,6 +91,12 @@ def deliver(found, chance):
     jpeg.read(jpeg.parse(jpeg.write(BLANK["JPEG"], kept)))
 
 
+def test_xmp_with_a_name_that_cannot_be_taken_out_is_left_out_whole():
+    packet = laden.XMP.replace(b"//ns.adobe.com/exif", b"}ns.adobe.com/exif")
+    kept = Metadata(xmp=[packet]).cleaned(keep_gps=False, upright=False)
+    assert (kept.xmp, "unreadable metadata" in kept.dropped) == ([], True)
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_mutated_file_is_refused_or_its_metadata_delivered(target):
     (seed, read), delivered = TARGETS[target], 0

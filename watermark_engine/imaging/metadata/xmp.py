@@ -55,10 +55,15 @@ def cleaned(packets: Sequence[bytes], keep_gps: bool, upright: bool, lost: set[s
     root, before = roots[0], etree.tostring(roots[0])
     for other in roots[1:]:
         _graph(root).extend(_graph(other))
-    _Pruner(keep_gps, upright, lost).prune(root)
-    is_intact = len(packets) == 1 and parsed[0][1]
-    packet = packets[0] if is_intact and etree.tostring(root) == before else _packet(root)
-    return packet if len(packet) <= _LONGEST_PACKET else _shortened(root, lost)
+    try:
+        _Pruner(keep_gps, upright, lost).prune(root)
+        is_intact = len(packets) == 1 and parsed[0][1]
+        packet = packets[0] if is_intact and etree.tostring(root) == before else _packet(root)
+        return packet if len(packet) <= _LONGEST_PACKET else _shortened(root, lost)
+    except (KeyError, ValueError):
+        # The parser recovers some names that lxml then cannot address, so they cannot be taken out.
+        lost.add(dropped.UNREADABLE)
+        return b""
 
 
 def _within_limits(packets: Sequence[bytes], lost: set[str]) -> Iterator[bytes]:
