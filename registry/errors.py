@@ -82,6 +82,26 @@ class Damaged(Unavailable):
         super().__init__("file_damaged", detail)
 
 
+class DecoderCrashed(Unavailable):
+    def __init__(self) -> None:
+        detail = "The file crashed its decoder. It may be damaged: save it again."
+        super().__init__("worker_crashed", detail)
+
+
+class OverLimit(Unavailable):
+    """Another try would only pass the limit again, so the job fails at once."""
+
+
+class OverMemory(OverLimit):
+    def __init__(self) -> None:
+        super().__init__("memory_limit", "The file needs more memory than a job may use.")
+
+
+class OverTime(OverLimit):
+    def __init__(self) -> None:
+        super().__init__("time_limit", "The file took longer than the registry allows.")
+
+
 @contextmanager
 def declining() -> Iterator[None]:
     """For the engine's checks that are light enough to make before there is a job."""

@@ -10,7 +10,7 @@ MOST_SHOWN = 20
 @click.command()
 @click.option("--deep", is_flag=True, help="Also read and decrypt every file.")
 def doctor(deep: bool) -> None:
-    """Check the configuration, the master key, the certificate, the files and the audit log.
+    """Check the configuration, the master key, the certificate, confinement, files and audit log.
 
     It changes nothing, and the registry can go on running. Exits 1 if it finds a fault.
     """

@@ -1,10 +1,12 @@
 """The checks of `nullguard doctor`. None of them repairs or deletes anything of the registry's."""
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from pathlib import Path
 from uuid import uuid4
 
 from django.conf import settings
@@ -13,6 +15,8 @@ from django.db.models import Q
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
+from registry.confinement import inside
+from registry.confinement.outside import Confined, Limits, Nursery
 from registry.credentials.certificates import describe
 from registry.errors import Damaged, Gone, SetupError
 from registry.infra import database, home, queue
@@ -24,6 +28,7 @@ from registry.services.site import site
 from registry.services.upkeep import checkpoints, rotation
 
 CERTIFICATE_NOTICE = timedelta(days=30)
+CONFINEMENT_PATIENCE_S = 30
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ def all_checks(decrypt_files: bool) -> dict[str, Callable[[], Problems]]:
         "configuration": _configuration,
         "master key": _master_key,
         "certificate": _certificate,
+        "confinement": _confinement,
         "broker and workers": _work,
         "files": partial(_files, decrypt_files),
         "audit log": lambda: map(Problem, checkpoints.verify()[1]),
@@ -84,6 +90,17 @@ def _certificate() -> Problems:
             " Replace it with `nullguard certificate roll` or `import`.",
             is_fault=expired,
         )
+
+
+def _confinement() -> Problems:
+    """A real child on this machine, which is asked to read the data folder and the master key."""
+    nursery = Nursery([], lambda: Limits(math.inf, CONFINEMENT_PATIENCE_S))
+    private = [path.absolute() for path in (settings.DATA_DIR, home.master_key_file()) if path]
+    with closing(nursery), Confined(nursery, list[Path], private) as child:
+        yield from map(warning, child.gaps)
+        exposed = [] if child.gaps else child.call(inside.readable)
+    for path in exposed:
+        yield Problem(f"A decoder can read {path}. Move it away from the installed packages.")
 
 
 def _work() -> Problems:
