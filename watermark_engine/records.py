@@ -2,7 +2,13 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+
+# `imaging.decoding.decode_original`, or something that runs it in another process.
+DecodeOriginal = Callable[[bytes, int], "tuple[np.ndarray, np.ndarray | None]"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Original:
     height: int
     # Gives None if the file has been lost or deleted since.
     read: Callable[[], bytes | None] = field(repr=False)
+    decode: DecodeOriginal
 
 
 @dataclass(frozen=True)

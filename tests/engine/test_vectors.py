@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from watermark_engine.imaging.decoding import decode_suspect
+from watermark_engine.imaging.decoding import decode_original, decode_suspect
 from watermark_engine.judging.lookup import look_up
 from watermark_engine.judging.memory import MemoryCatalogue
 from watermark_engine.judging.significance import z_scores
@@ -39,7 +39,9 @@ def held_for(path, proof):
     record = AssetRecord(
         path.with_suffix(".descriptors").read_bytes(),
         reference.read_bytes() if reference.exists() else None,
-        Original(*Image.open(original).size, original.read_bytes) if original.exists() else None,
+        Original(*Image.open(original).size, original.read_bytes, decode_original)
+        if original.exists()
+        else None,
     )
     catalogue = MemoryCatalogue()
     catalogue.add_asset("asset", record)

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyvips
@@ -11,8 +12,10 @@ from watermark_engine.imaging import formats
 from watermark_engine.imaging.loaders import with_smooth_chroma
 from watermark_engine.imaging.metadata import dropped
 from watermark_engine.imaging.metadata.model import Metadata
-from watermark_engine.imaging.picture import Picture
 from watermark_engine.imaging.raster import CMYK, GREY, RGB, Raster
+
+if TYPE_CHECKING:
+    from watermark_engine.imaging.picture import Picture
 
 _MOST_BITS = {"jpeg": 8, "webp": 8, "avif": 12, "png": 16, "tiff": 16}
 # H.273 colour primaries that libvips has a profile for, and the curves that are close to sRGB's.
@@ -20,7 +23,7 @@ _PROFILES = {1: None, 5: None, 6: None, 12: "p3"}
 _ORDINARY_CURVES = (1, 4, 6, 13, 14, 15)
 
 
-def convert(picture: Picture, metadata: Metadata, target: str) -> Raster:
+def convert(picture: "Picture", metadata: Metadata, target: str) -> Raster:
     """The picture upright, as `target` can hold it. `metadata` follows, and lists what is lost."""
     raster = picture.upright()
     if picture.contents.halves_chroma:

@@ -1,15 +1,33 @@
 """A decoded upload."""
 
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
+import torch
 
-from watermark_engine.imaging import colour
+from watermark_engine.imaging import colour, rendering
 from watermark_engine.imaging.containers.contents import Contents
 from watermark_engine.imaging.containers.jpeg import Jpeg
 from watermark_engine.imaging.formats import Delivery
 from watermark_engine.imaging.raster import Raster, to_upright
-from watermark_engine.imaging.renderer import Renderer
+from watermark_engine.imaging.renderer import Renderer, Rendition
+
+
+class Markable(Protocol):
+    """What marking needs of a picture, which may be decoded in another process."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def height(self) -> int: ...
+
+    def view(self, max_pixels: int) -> np.ndarray: ...
+
+    def clearness(self, max_pixels: int) -> np.ndarray | None: ...
+
+    def render(self, field: torch.Tensor, delivery: Delivery) -> Rendition: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -23,7 +41,7 @@ class Picture:
     orientation: int
     contents: Contents
     jpeg: Jpeg | None
-    renderers: dict[Delivery, Renderer] = field(default_factory=dict)
+    _renderers: dict[Delivery, Renderer] = field(default_factory=dict)
     _views: dict[int, np.ndarray] = field(default_factory=dict)
 
     @property
@@ -51,3 +69,9 @@ class Picture:
         if max_pixels not in self._views:
             self._views[max_pixels] = to_upright(self.raster.view(max_pixels), self.orientation)
         return self._views[max_pixels].copy()
+
+    def render(self, field: torch.Tensor, delivery: Delivery) -> Rendition:
+        """The picture's file with `field`, an upright change of luma in 8-bit levels, added."""
+        if delivery not in self._renderers:
+            self._renderers[delivery] = rendering.prepare(self, delivery)
+        return self._renderers[delivery].render(field)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -15,20 +16,15 @@ from watermark_engine.imaging.formats import Delivery
 from watermark_engine.imaging.jpeg_steps import LEVEL, JpegSteps
 from watermark_engine.imaging.loaders import load, load_own_jpeg, refusing_damage
 from watermark_engine.imaging.metadata import dropped, exif
-from watermark_engine.imaging.picture import Picture
 from watermark_engine.imaging.raster import Raster, psnr
-from watermark_engine.imaging.renderer import VIEW_PIXELS, Renderer, Rendition
+from watermark_engine.imaging.renderer import VIEW_PIXELS, Renderer
 from watermark_engine.imaging.tiles import stamp_tiles
 
-
-def render(picture: Picture, field: torch.Tensor, delivery: Delivery) -> Rendition:
-    """The picture's file with `field`, an upright change of luma in 8-bit levels, added."""
-    if delivery not in picture.renderers:
-        picture.renderers[delivery] = _prepare(picture, delivery)
-    return picture.renderers[delivery].render(field)
+if TYPE_CHECKING:
+    from watermark_engine.imaging.picture import Picture
 
 
-def _prepare(picture: Picture, delivery: Delivery) -> Renderer:
+def prepare(picture: "Picture", delivery: Delivery) -> Renderer:
     own_format = "jpeg" if picture.format == "heic" else picture.format
     name = delivery.format or own_format
     formats.check_size(name, picture.width, picture.height, formats.MIN_SIDE)

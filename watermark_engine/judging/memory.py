@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from watermark_engine.imaging.decoding import decode_original
 from watermark_engine.imaging.picture import Picture
 from watermark_engine.records import AssetRecord, Original, Proof, Proofs
 from watermark_engine.retrieval.entry import Entry
@@ -13,7 +14,7 @@ from watermark_engine.retrieval.index import Index
 def record_with_original(record: AssetRecord, picture: Picture) -> AssetRecord:
     """The record as a registry gives it, which keeps the upload beside any reference."""
     upload = picture.upload
-    original = Original(picture.width, picture.height, lambda: upload)
+    original = Original(picture.width, picture.height, lambda: upload, decode_original)
     return replace(record, original=original if record.reference else None)
 
 

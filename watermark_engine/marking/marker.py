@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from watermark_engine.errors import Refusal
-from watermark_engine.imaging.decoding import Picture
 from watermark_engine.imaging.formats import Delivery
-from watermark_engine.imaging.rendering import Rendition, render
+from watermark_engine.imaging.picture import Markable
+from watermark_engine.imaging.renderer import Rendition
 from watermark_engine.judging.significance import z_scores
 from watermark_engine.marking.field import Fields
 from watermark_engine.marking.layering import Layering
@@ -62,7 +62,7 @@ def resaved(view: np.ndarray) -> np.ndarray:
 class Marker:
     def __init__(
         self,
-        picture: Picture,
+        picture: Markable,
         preset: str,
         keep_reference: bool,
         serial_secret: bytes,
@@ -157,7 +157,7 @@ class Marker:
     def _deliver(self, field: torch.Tensor, proof: Proof) -> tuple[Rendition, float]:
         if self._layering:
             field = self._layering.over(field, proof)
-        rendition = render(self._picture, field, self._delivery)
+        rendition = self._picture.render(field, self._delivery)
         return rendition, self._read(rendition.view, proof)
 
     def _adequacy(self, delivered: np.ndarray, z: float, proof: Proof) -> float:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from watermark_engine.errors import Refusal
-from watermark_engine.imaging.decoding import decode_original
 from watermark_engine.reading.scene import Scene
 from watermark_engine.reading.suspect import COMPARED_PIXELS
 from watermark_engine.records import AssetRecord
@@ -84,7 +83,7 @@ class Candidate:
         # A file that cannot be read leaves the reference, and the answer says how fine that is.
         with suppress(Refusal):
             if self._record.original and (data := self._record.original.read()):
-                return Scene(*decode_original(data, max_pixels))
+                return Scene(*self._record.original.decode(data, max_pixels))
         return None
 
     def recovers_transparency(self) -> bool:

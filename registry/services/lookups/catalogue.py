@@ -11,13 +11,14 @@ from registry.models import Asset, Blob, Copy, Key
 from registry.services.accounts import keys
 from registry.services.custody import blobs
 from registry.services.site import site
-from watermark_engine.records import AssetRecord, Original, Proof, Proofs
+from watermark_engine.records import AssetRecord, DecodeOriginal, Original, Proof, Proofs
 
 log = logging.getLogger(__name__)
 
 
 class AssetRecords:
-    def __init__(self) -> None:
+    def __init__(self, decode: DecodeOriginal) -> None:
+        self._decode = decode
         # The assets that were left out because a file of theirs is missing or damaged.
         self.damaged: set[str] = set()
 
@@ -30,7 +31,7 @@ class AssetRecords:
                 found[str(asset.id)] = AssetRecord(
                     blobs.read(asset.descriptors),
                     blobs.read(asset.reference) if asset.keep_reference else None,
-                    _original_of(asset),
+                    _original_of(asset, self._decode),
                 )
         return found
 
@@ -53,11 +54,11 @@ def proofs(assets: Collection[str]) -> Proofs:
     return found
 
 
-def _original_of(asset: Asset) -> Original | None:
+def _original_of(asset: Asset, decode: DecodeOriginal) -> Original | None:
     if asset.original_id is None:
         return None
     # It holds only the file's id, since the file's row has its wrapped key.
-    return Original(asset.width, asset.height, partial(_if_intact, asset.original_id))
+    return Original(asset.width, asset.height, partial(_if_intact, asset.original_id), decode)
 
 
 def _if_intact(blob: UUID) -> bytes | None:

@@ -11,7 +11,6 @@ from PIL import Image
 from tests.pictures import photo
 from watermark_engine.imaging.decoding import decode, decode_suspect
 from watermark_engine.imaging.formats import Delivery
-from watermark_engine.imaging.rendering import render
 
 SIZE = (400, 300)
 PHOTO = photo(1, *SIZE)
@@ -54,7 +53,7 @@ def stored(data):
 
 
 def marked(data, field=FIELD, **delivery):
-    return render(decode(data), field, Delivery(**delivery))
+    return decode(data).render(field, Delivery(**delivery))
 
 
 def luma_change(before, after):

@@ -23,7 +23,6 @@ from tests.pictures import chart, photo
 from watermark_engine.errors import Refusal
 from watermark_engine.imaging.decoding import decode, decode_suspect
 from watermark_engine.imaging.formats import OUTPUT_FORMATS, Delivery
-from watermark_engine.imaging.rendering import render
 
 HEIC = Path(__file__).parent / "heic"
 CLEAR = np.dstack([PHOTO, ALPHA])
@@ -155,7 +154,7 @@ def test_the_field_lies_upright_in_every_orientation(name, orientation):
     picture = decode(upload)
     assert np.abs(picture.view(10**6) - on_white(upload)).mean() < 1.5
     assert (picture.height, picture.width) == on_white(upload).shape[:2]
-    delivered = render(picture, FIELD, Delivery()).data
+    delivered = picture.render(FIELD, Delivery()).data
     assert psnr(upload, delivered) > 40
     assert likeness(upload, delivered) > 0.25
 
@@ -206,10 +205,10 @@ def test_hdr_goes_only_into_a_format_that_can_say_so():
 @pytest.mark.parametrize("kind", ["jpeg", "png", "webp"])
 def test_one_copy_leaves_nothing_in_the_next(kind):
     picture, other = decode(KINDS[kind]), make_field(seed=1)
-    first = render(picture, FIELD, Delivery()).data
-    second = render(picture, other, Delivery()).data
+    first = picture.render(FIELD, Delivery()).data
+    second = picture.render(other, Delivery()).data
     assert abs(likeness(KINDS[kind], second)) < 0.03 < likeness(KINDS[kind], second, other)
-    assert render(picture, FIELD, Delivery()).data == first
+    assert picture.render(FIELD, Delivery()).data == first
 
 
 @pytest.mark.parametrize("name", ["JPEG", "PNG"])

@@ -12,7 +12,7 @@ from tests.registry.support import encode, opened, unreadable
 
 
 def record_of(asset):
-    return AssetRecords().records([asset])[asset]
+    return AssetRecords(decode=None).records([asset])[asset]
 
 
 def test_an_original_is_upright_and_is_read_only_when_asked_for(member, new_picture):
