@@ -15,11 +15,17 @@ def main(queues: list[str]) -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "registry.settings")
     django.setup()
 
+    from workers.nursery import nursery
+
+    # It loads its libraries while this process loads its own.
+    nursery.start()
+
     # These need Django to be set up. They also load the engine, so the worker is warm by the time
     # that its heartbeat says it is ready.
     from celery import exceptions, signals
     from django.conf import settings
 
+    from registry.confinement.outside import Confined
     from registry.errors import SetupError
     from registry.infra import queue
     from registry.models import Worker
@@ -73,8 +79,11 @@ def main(queues: list[str]) -> None:
     # An earlier process may have had this one's name.
     leases.release(runner.worker.name)
     search.cache.current()
+    with Confined(nursery, bytes) as trial:
+        for gap in trial.gaps:
+            log.warning(gap)
     try:
-        # The solo pool runs jobs in this process, which CUDA and the C2PA library both need.
+        # The solo pool runs jobs in this process, which CUDA needs.
         queue.app.Worker(
             pool_cls="solo",
             concurrency=1,

@@ -1,4 +1,7 @@
-"""Pictures for pages. Workers draw them, so that the web process never decodes an upload."""
+"""Pictures for pages. Workers draw them, so that the web process never decodes an upload.
+
+Reports decode the JPEGs, so a worker writes those itself, from the bare pixels that a child sends.
+"""
 
 import cv2
 import numpy as np

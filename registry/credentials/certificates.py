@@ -35,6 +35,9 @@ class Identity:
     # PKCS#8 DER, in the clear: whoever stores it wraps it.
     private_key: bytes = field(repr=False)
 
+    def sign(self, data: bytes) -> bytes:
+        return sign_detached(self, data)
+
 
 def leaf(chain: str) -> x509.Certificate:
     return x509.load_pem_x509_certificate(chain.encode())

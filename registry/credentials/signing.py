@@ -4,13 +4,12 @@ import hashlib
 import io
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from typing import Protocol
 
 import c2pa
 from PIL import Image
 
 from registry.credentials import certificates, reading
-from registry.credentials.certificates import Identity
 from registry.credentials.definition import PARENT, assertion, define
 from registry.credentials.history import survey
 from registry.credentials.manifests import (
@@ -36,23 +35,32 @@ class Signed:
     notes: tuple[str, ...]
 
 
+class Key(Protocol):
+    """An identity, or something that can have it sign."""
+
+    @property
+    def chain(self) -> str: ...
+
+    def sign(self, data: bytes) -> bytes: ...
+
+
 class Signer:
     """Make it in the process that uses it: the library's state does not survive a fork."""
 
     def __init__(
         self,
-        identity: Identity,
+        key: Key,
         trust: Trust,
         upload: bytes,
         declarations: Declarations,
         timestamp_url: str | None = None,
         keep_gps: bool = False,
     ) -> None:
-        certificates.check_dates(identity.chain)
-        self._identity, self._upload, self._declarations = identity, upload, declarations
+        certificates.check_dates(key.chain)
+        self._key, self._upload, self._declarations = key, upload, declarations
         self._timestamp_url = timestamp_url or None
         self._kind = reading.media_type(upload) or "application/octet-stream"
-        self._settings = reading.context((*trust.ours, identity.chain), trust.anchors)
+        self._settings = reading.context((*trust.ours, key.chain), trust.anchors)
         self.parent: Credentials = reading.read_credentials(upload, trust)
         self._notes: list[str] = []
         self._redactions: tuple[str, ...] = ()
@@ -65,7 +73,9 @@ class Signer:
 
     def sign(self, data: bytes, media_type: str, binding: str) -> Signed:
         try:
-            signed, manifest = self._build(data, media_type, binding, self._timestamp_url)
+            signed, manifest = self._build(
+                self._key, data, media_type, binding, self._timestamp_url
+            )
         except c2pa.C2paError as error:
             hint = " Check that the time-stamp server answers." if self._timestamp_url else ""
             raise CredentialsError(f"Signing failed: {error}.{hint}") from error
@@ -107,8 +117,10 @@ class Signer:
         """Whether a copy that carries the history would be valid, and would give nothing away."""
         blank = io.BytesIO()
         Image.new("L", (1, 1)).save(blank, "PNG")
-        signed, manifest = self._build(blank.getvalue(), "image/png", new_binding(), None)
-        if reading.read_credentials(signed, Trust((self._identity.chain,))).state != "ours":
+        # With a key made for this, so that the real one signs once for each copy and no more.
+        key = certificates.create_identity()
+        signed, manifest = self._build(key, blank.getvalue(), "image/png", new_binding(), None)
+        if reading.read_credentials(signed, Trust((key.chain,))).state != "ours":
             return False
         left = survey(signed, "image/png", self._settings)
         has_place = left.places and not keep_gps
@@ -123,18 +135,17 @@ class Signer:
         return {"alg": "sha256", "hash": digest, "state": self.parent.state, "failures": codes}
 
     def _build(
-        self, data: bytes, media_type: str, binding: str, timestamp_url: str | None
+        self, key: Key, data: bytes, media_type: str, binding: str, timestamp_url: str | None
     ) -> tuple[bytes, bytes]:
         definition = define(binding, self._declarations, self._redactions)
         if self._record:
             definition["assertions"].append(assertion(PARENT_RECORD, self._record))
         if not self._has_history:
             definition["ingredients"] = [PARENT | {"format": self._kind}]
-        chain, output = certificates.without_root(self._identity.chain), io.BytesIO()
-        sign = partial(certificates.sign_detached, self._identity)
+        chain, output = certificates.without_root(key.chain), io.BytesIO()
         algorithm = c2pa.C2paSigningAlg[certificates.algorithm(chain)]
         with (
-            c2pa.Signer.from_callback(sign, algorithm, chain, timestamp_url) as signer,
+            c2pa.Signer.from_callback(key.sign, algorithm, chain, timestamp_url) as signer,
             c2pa.Builder(definition, context=self._settings) as builder,
         ):
             if self._has_history:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import psutil
 from django.conf import settings
@@ -96,7 +97,7 @@ class Child:
 
 
 class WorkerChild(Child):
-    """Its limits are kept from outside, where a decoder that hangs or runs wild cannot stop it."""
+    """Its limits are kept from outside, where a job that hangs or runs wild cannot stop it."""
 
     cause: tuple[str, str] | None = None
 
@@ -161,9 +162,13 @@ def forget_worker(name: str, cause: tuple[str, str] | None) -> None:
     leases.release(name, cause)
 
 
+@cache
+def memory_limit() -> float:
+    return settings.WORKER_MEMORY_BYTES or MEMORY_SHARE * machine.memory()
+
+
 def _excess(pid: int) -> tuple[str, str] | None:
-    limit = settings.WORKER_MEMORY_BYTES or MEMORY_SHARE * machine.memory()
-    if psutil.Process(pid).memory_info().rss > limit:
+    if psutil.Process(pid).memory_info().rss > memory_limit():
         return OVER_MEMORY
     step_at = leases.latest_step(leases.worker_name(pid))
     return OVER_TIME if step_at and timezone.now() - step_at > settings.STEP_TIME_LIMIT else None

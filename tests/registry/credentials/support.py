@@ -1,6 +1,7 @@
 """Signers, signed files and loopback servers for the credentials tests."""
 
 import io
+import subprocess
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -10,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import c2pa
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from registry.credentials.certificates import create_identity, pem, sign_detached
@@ -95,6 +96,25 @@ class Authority:
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
         draft = draft.add_extension(x509.SubjectKeyIdentifier.from_public_key(public), False)
         return draft.add_extension(issuer, False).sign(self.key, hashes.SHA256())
+
+
+def time_stamper(authority, folder):
+    """Answers an RFC 3161 request, by OpenSSL."""
+    own_key = rsa.generate_private_key(65537, 2048)
+    chain, key = authority.issue(own_key, purpose=ExtendedKeyUsageOID.TIME_STAMPING)
+    (folder / "signer.pem").write_bytes(chain + key)
+    (folder / "tsa.cnf").write_text(
+        "[tsa]\ndefault_tsa = own\n[own]\nserial = serial\nsigner_digest = sha256\n"
+        "default_policy = 1.2.3.4\ndigests = sha256\ness_cert_id_alg = sha256\n"
+        "signer_cert = signer.pem\nsigner_key = signer.pem\n"
+    )
+
+    def answer(query):
+        (folder / "query").write_bytes(query)
+        command = ["openssl", "ts", "-reply", "-config", "tsa.cnf", "-queryfile", "query"]
+        return subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
+
+    return answer
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The first-run certificate, an operator's own, and time-stamps."""
 
-import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -20,7 +19,7 @@ from registry.credentials.certificates import (
 from registry.credentials.manifests import Trust
 from registry.credentials.reading import read_credentials
 from registry.errors import CredentialsError
-from tests.registry.credentials.support import OURS, TRUST, Authority, listening, sign
+from tests.registry.credentials.support import OURS, TRUST, Authority, listening, sign, time_stamper
 from tests.registry.support import eventually
 
 AUTHORITY = Authority()
@@ -88,21 +87,7 @@ def test_a_chain_that_cannot_sign_is_declined_with_the_cause(chain, key, cause):
 
 @pytest.fixture
 def time_stamp(tmp_path):
-    """Answers an RFC 3161 request, by OpenSSL."""
-    chain, key = AUTHORITY.issue(KEYS["RSA"](), purpose=ExtendedKeyUsageOID.TIME_STAMPING)
-    (tmp_path / "signer.pem").write_bytes(chain + key)
-    (tmp_path / "tsa.cnf").write_text(
-        "[tsa]\ndefault_tsa = own\n[own]\nserial = serial\nsigner_digest = sha256\n"
-        "default_policy = 1.2.3.4\ndigests = sha256\ness_cert_id_alg = sha256\n"
-        "signer_cert = signer.pem\nsigner_key = signer.pem\n"
-    )
-
-    def answer(query):
-        (tmp_path / "query").write_bytes(query)
-        command = ["openssl", "ts", "-reply", "-config", "tsa.cnf", "-queryfile", "query"]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
-
-    return answer
+    return time_stamper(AUTHORITY, tmp_path)
 
 
 def test_a_time_stamp_server_dates_the_signature(time_stamp):

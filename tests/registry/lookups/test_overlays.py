@@ -182,7 +182,7 @@ def test_what_is_erased_while_it_is_drawn_is_not_kept(spare, monkeypatch, what):
         spare.delete(what)
         return mock.DEFAULT
 
-    with mock.patch.object(overlay, "overlay", side_effect=erasing, wraps=overlay.overlay):
+    with mock.patch.object(overlay, "store_tiled", side_effect=erasing, wraps=overlay.store_tiled):
         job = run_here(overlays.request(spare.owner.user, lookup, spare.asset))
 
     assert (job.status, job.pictures) == ("refused", {})
