@@ -1,5 +1,6 @@
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from registry.models import Blob, Job
@@ -21,6 +22,8 @@ class Attempt:
     pause: Callable[[], None]
     # Made in advance, for a diffusion job that is one of a batch.
     survey: "NetworkSurvey | None" = None
+    # The confined children that hold its files. They end with it.
+    children: ExitStack = field(default_factory=ExitStack)
 
     def upload(self) -> bytes:
         # Later copies of an asset that keeps no original come with the picture.

@@ -11,9 +11,9 @@ from django.conf import settings
 from registry.errors import Unavailable
 from registry.services.jobs import leases
 from watermark_engine.errors import is_out_of_memory
-from watermark_engine.imaging.decoding import decode
 from watermark_engine.profiles import load_profile
 from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS
+from workers import confined
 from workers.attempt import Attempt
 
 if TYPE_CHECKING:
@@ -44,7 +44,8 @@ def survey_together(attempts: Sequence[Attempt]) -> None:
     for attempt in attempts:
         with suppress(Exception):
             leases.begin_step(attempt.job)
-            ready.append((attempt, decode(attempt.upload()).view(REFERENCE_PIXELS)))
+            with confined.Upload(attempt.upload()) as picture:
+                ready.append((attempt, picture.view(REFERENCE_PIXELS)))
     if len(ready) < 2:
         return
     try:

@@ -4,10 +4,7 @@ import hashlib
 from dataclasses import asdict
 from uuid import UUID
 
-from django.conf import settings
-
 from registry.credentials.manifests import new_binding
-from registry.credentials.signing import Signer
 from registry.models import Asset, Copy, Key
 from registry.services.accounts import keys
 from registry.services.custody import blobs
@@ -15,14 +12,13 @@ from registry.services.jobs import leases
 from registry.services.marks import registration
 from registry.services.marks.marking import Options
 from registry.services.site import site
-from watermark_engine.imaging.decoding import decode
 from watermark_engine.marking.marker import Marker
 from watermark_engine.presets import PRESETS
 from watermark_engine.reading.suspect import Suspect
 from watermark_engine.records import Proof
 from watermark_engine.retrieval.descriptors import REFERENCE_PIXELS, Descriptors
 from watermark_engine.retrieval.entry import Entry
-from workers import diffusion, previews, search
+from workers import confined, diffusion, previews, search
 from workers.attempt import Attempt
 
 
@@ -33,7 +29,7 @@ def run(attempt: Attempt) -> None:
     keys.require_active(key)
     upload = attempt.upload()
 
-    picture = decode(upload)
+    picture = attempt.children.enter_context(confined.Upload(upload))
     view = picture.view(REFERENCE_PIXELS)
     marker = Marker(
         picture,
@@ -45,13 +41,10 @@ def run(attempt: Attempt) -> None:
         profile=attempt.profile,
         survey=diffusion.survey(attempt, view) if options.mode == "diffusion" else None,
     )
-    signer = Signer(
-        site.identity(),
-        site.trust(),
-        upload,
-        options.declarations,
-        timestamp_url=settings.TIMESTAMP_URL or None,
-        keep_gps=options.keep_gps,
+    signer = attempt.children.enter_context(
+        confined.signing(
+            site.identity(), site.trust(), upload, options.declarations, options.keep_gps
+        )
     )
     asset = job.asset or Asset(
         owner_id=key.user_id,
@@ -83,7 +76,12 @@ def run(attempt: Attempt) -> None:
 
 
 def _make_copies(
-    attempt: Attempt, asset: Asset, key: Key, options: Options, marker: Marker, signer: Signer
+    attempt: Attempt,
+    asset: Asset,
+    key: Key,
+    options: Options,
+    marker: Marker,
+    signer: confined.Signing,
 ) -> list[Copy]:
     job, secret = attempt.job, keys.unwrap(key)
     mask = marker.mask_unlike(blobs.read(asset.descriptors)) if job.asset else None

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from django.db import connection
 
-from registry.errors import CredentialsError, SetupError, StorageUnreachable, Unavailable
+from registry.errors import CredentialsError, OverLimit, SetupError, StorageUnreachable, Unavailable
 from registry.infra import database, logs
 from registry.infra.queue import GPU_QUEUE, LOOKUPS_QUEUE
 from registry.models import Job, Profile, Worker
@@ -84,7 +84,8 @@ class Runner:
 
         def run_on(device: str) -> None:
             attempt.device = device
-            RUNNERS[Job.Kind(job.kind)](attempt)
+            with attempt.children:
+                RUNNERS[Job.Kind(job.kind)](attempt)
 
         try:
             if among_others:
@@ -102,6 +103,9 @@ class Runner:
         if isinstance(error, Refusal) and not isinstance(error, Unavailable):
             _patiently(lambda: leases.give_up(job, Job.Status.REFUSED, error.code, error.detail))
             return f"was refused ({error.code})"
+        if isinstance(error, OverLimit):
+            _patiently(lambda: leases.give_up(job, Job.Status.FAILED, error.code, error.detail))
+            return f"failed ({error.code})"
         log.error("Attempt %d at job %s broke off", job.attempt, job.id, exc_info=error)
         if isinstance(error, CredentialsError | SetupError):
             _patiently(lambda: leases.give_up(job, Job.Status.FAILED, "misconfigured", str(error)))

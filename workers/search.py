@@ -6,11 +6,11 @@ from registry.services.library import entries
 from registry.services.lookups import catalogue
 from registry.services.marks import registration
 from watermark_engine.evidence import Finding
-from watermark_engine.imaging.decoding import decode_original
 from watermark_engine.judging.lookup import look_up
 from watermark_engine.reading.suspect import Suspect
 from watermark_engine.retrieval.entry import Entry
 from watermark_engine.retrieval.index import Index
+from workers import confined
 
 
 class IndexCache:
@@ -52,7 +52,7 @@ def find(
     suspect: Suspect, credentials: Credentials, pointed: str | None = None
 ) -> tuple[Finding, set[str]]:
     """What was found, and the assets that could not be checked."""
-    rows = catalogue.AssetRecords(decode_original)
+    rows = catalogue.AssetRecords(confined.decode_original)
     named = catalogue.assets_named_by(credentials.binding)
     finding = look_up(suspect, cache.current(), rows, catalogue.proofs, named, pointed=pointed)
     return finding, cache.damaged | rows.damaged

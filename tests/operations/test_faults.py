@@ -18,7 +18,7 @@ def error_of(job):
     return job["status"], job["error"]["code"]
 
 
-def test_a_file_that_crashes_the_decoder_fails_its_own_job_and_no_other(deploy):
+def test_a_file_that_crashes_its_worker_fails_its_own_job_and_no_other(deploy):
     registry = deploy("services").start(PYTHONPATH=HOSTILE)
     admin, names = registry.admin, [f"desk {number}" for number in range(80)]
     # The worker answers the lookup between two of this job's copies, and dies holding both.
