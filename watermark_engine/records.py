@@ -33,7 +33,7 @@ class Original:
     # Upright.
     width: int
     height: int
-    # Gives None if the file has been lost or deleted since.
+    # Gives None if the file has been lost or discarded.
     read: Callable[[], bytes | None] = field(repr=False)
     decode: DecodeOriginal
 

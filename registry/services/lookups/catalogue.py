@@ -55,13 +55,14 @@ def proofs(assets: Collection[str]) -> Proofs:
 
 
 def _original_of(asset: Asset, decode: DecodeOriginal) -> Original | None:
-    if asset.original_id is None:
+    if not asset.keep_reference:
         return None
+    # With the file discarded, its size still says how much coarser the reference is.
     # It holds only the file's id, since the file's row has its wrapped key.
     return Original(asset.width, asset.height, partial(_if_intact, asset.original_id), decode)
 
 
-def _if_intact(blob: UUID) -> bytes | None:
+def _if_intact(blob: UUID | None) -> bytes | None:
     """For a file that only sharpens a reading, so that a lookup can go on without it."""
     try:
         return blobs.read(Blob.objects.filter(id=blob).first())

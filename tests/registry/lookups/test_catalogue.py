@@ -29,7 +29,8 @@ def test_an_original_is_upright_and_is_read_only_when_asked_for(member, new_pict
     with unreadable(Asset.objects.get(id=asset).original):
         assert record.original.read() is None
     member.api.delete(f"assets/{asset}/original/").raise_for_status()
-    assert (record.original.read(), record_of(asset).original) == (None, None)
+    discarded = record_of(asset).original
+    assert (record.original.read(), discarded.read(), discarded.width) == (None, None, 256)
 
 
 @pytest.mark.parametrize("format", ["jpeg", "webp"])
