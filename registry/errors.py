@@ -32,6 +32,20 @@ class Conflict(Declined):
     status = 409
 
 
+class QuotaExceeded(Conflict):
+    def __init__(self, held: int, quota: int, more: int) -> None:
+        needs = f", and this needs about {_megabytes(more)} more" if held < quota else ""
+        super().__init__(
+            "quota_exceeded",
+            f"You hold {_megabytes(held)} of your storage quota of {_megabytes(quota)}{needs}."
+            " Delete some assets, or ask an admin for more.",
+        )
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 10**6:,.1f} MB"
+
+
 class Gone(Declined):
     status = 410
 

@@ -41,6 +41,8 @@ API_REQUESTS_PER_MINUTE = variables.whole("API_REQUESTS_PER_MINUTE", 3000)
 ANONYMOUS_REQUESTS_PER_MINUTE = variables.whole("ANONYMOUS_REQUESTS_PER_MINUTE", 600)
 MAX_QUEUED_JOBS = variables.whole("MAX_QUEUED_JOBS", 2000)
 MAX_QUEUED_COPIES = variables.whole("MAX_QUEUED_COPIES", 50_000)
+# With 0, it follows from the size of the storage.
+QUOTA_BYTES = variables.whole("QUOTA_MB", 0) * 10**6
 MAX_UPLOAD_BYTES = min(variables.whole("MAX_UPLOAD_BYTES", MAX_BYTES, least=1000), MAX_BYTES)
 MAX_PUBLIC_UPLOAD_BYTES = variables.whole("MAX_PUBLIC_UPLOAD_BYTES", 25_000_000, least=1000)
 PUBLIC_LOOKUPS_PER_HOUR = variables.whole("PUBLIC_LOOKUPS_PER_HOUR", 30)
@@ -90,6 +92,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "registry.http.failures.DeclineMiddleware",
+    "registry.http.uploads.UploadMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
@@ -152,10 +155,10 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
 # An upload is unmarked, so it never reaches a disk before it is encrypted.
-FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+FILE_UPLOAD_HANDLERS = ["registry.http.uploads.Handler"]
 # Room for a form's other fields, such as thousands of recipients, beside the largest picture.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8_000_000
-MAX_REQUEST_BYTES = FILE_UPLOAD_MAX_MEMORY_SIZE = MAX_UPLOAD_BYTES + DATA_UPLOAD_MAX_MEMORY_SIZE
+MAX_REQUEST_BYTES = MAX_UPLOAD_BYTES + DATA_UPLOAD_MAX_MEMORY_SIZE
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 11_000
 DATA_UPLOAD_MAX_NUMBER_FILES = 1_000
 

@@ -57,11 +57,12 @@ def main(queues: list[str]) -> None:
     @queue.app.task(name=queue.RUN_JOB)
     def run_job(id: str) -> None:
         with busy:
-            runner.take(id)
+            runner.work()
 
     @signals.worker_shutting_down.connect
     def leave_if_idle(**_: object) -> None:
         """Celery would first wait seconds more for a message."""
+        runner.stopping = True
         if not busy.locked():
             raise exceptions.WorkerShutdown(0)
 

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -18,12 +19,18 @@ class Attempt:
     job: Job
     device: str
     profile: int
-    # Lets the worker answer a waiting lookup between two steps.
-    pause: Callable[[], None]
+    make_way: Callable[["Attempt", bool], None]
     # Made in advance, for a diffusion job that is one of a batch.
     survey: "NetworkSurvey | None" = None
     # The confined children that hold its files. They end with it.
     children: ExitStack = field(default_factory=ExitStack)
+    # When it began, and when it first had progress to keep, by the monotonic clock.
+    began: float = field(default_factory=time.monotonic)
+    under_way: float | None = None
+
+    def pause(self, resumable: bool = False) -> None:
+        """Let jobs that come before this one run. If it is `resumable`, it may be put back."""
+        self.make_way(self, resumable)
 
     def upload(self) -> bytes:
         # Later copies of an asset that keeps no original come with the picture.

@@ -4,7 +4,7 @@ from itertools import product
 
 from registry.confinement.outside import Confined
 from registry.models import Blob, Copy
-from registry.services.custody import blobs
+from registry.services.custody import blobs, quotas
 from registry.services.jobs import leases
 from registry.services.library import comparisons
 from registry.services.library.assets import require_original
@@ -36,6 +36,7 @@ def store_tiled(
     """
     stored = {}
     for name in names:
+        quotas.require(attempt.job.user)
         width, height = sheets.call(Sheets.turn_to, name)
         confined.require(min(width, height) > 0 and width * height <= MAX_PIXELS)
         stored[name] = attempt.store(sheets.call(Sheets.whole))
@@ -44,6 +45,6 @@ def store_tiled(
         for top, left in product(range(0, height, TILE_SIDE), range(0, width, TILE_SIDE)):
             tile = sheets.call(Sheets.tile, left, top, TILE_SIDE)
             stored[f"{name}-{left}-{top}"] = attempt.store(tile)
-            attempt.pause()
             leases.begin_step(attempt.job)
+            attempt.pause()
     return stored, (width, height)

@@ -43,7 +43,7 @@ def survey_together(attempts: Sequence[Attempt]) -> None:
     ready = []
     for attempt in attempts:
         with suppress(Exception):
-            leases.begin_step(attempt.job)
+            leases.resume(attempt.job)
             with confined.Upload(attempt.upload()) as picture:
                 ready.append((attempt, picture.view(REFERENCE_PIXELS)))
     if len(ready) < 2:

@@ -7,9 +7,8 @@ from uuid import UUID
 from registry.credentials.manifests import new_binding
 from registry.models import Asset, Copy, Key
 from registry.services.accounts import keys
-from registry.services.custody import blobs
-from registry.services.jobs import leases
-from registry.services.marks import registration
+from registry.services.custody import blobs, quotas
+from registry.services.marks import drafts, registration
 from registry.services.marks.marking import Options
 from registry.services.site import site
 from watermark_engine.marking.marker import Marker
@@ -57,22 +56,49 @@ def run(attempt: Attempt) -> None:
         listed=job.request["listed"],
         options=asdict(options),
     )
-    copies = _make_copies(attempt, asset, key, options, marker, signer)
+    attempt.pause()
+    descriptors = _descriptors(attempt, asset, marker)
+    made = _make_copies(attempt, asset, key, options, marker, signer, descriptors)
+    copies = [
+        Copy(
+            id=UUID(id),
+            asset=asset,
+            owner_id=asset.owner_id,
+            key=key,
+            job=job,
+            requested_by_id=job.user_id,
+            recipient=recipient,
+            preset=options.preset,
+            mode=options.mode,
+            **made[id],
+        )
+        for id, recipient in job.request["copies"]
+    ]
     if job.asset:
         registration.record_later_copies(job, asset, copies)
         return
 
+    attempt.pause()
     features = Descriptors.unpack(marker.record.descriptors).features
     as_suspect = Suspect(view, site.serial_secret(), attempt.device, features)
     parents = search.parents(as_suspect, signer.parent, job.sha256)
-    asset.descriptors = attempt.store(marker.record.descriptors)
     if marker.record.reference is not None:
         asset.original = job.upload
         asset.reference = attempt.store(marker.record.reference)
         shown = picture.true_view(REFERENCE_PIXELS)
         asset.thumbnail = attempt.store(previews.jpeg(shown, previews.THUMBNAIL_PIXELS))
-    entry = Entry.of(marker.record.descriptors).pack()
+    entry = Entry.of(descriptors).pack()
     registration.record_asset(job, asset, entry, parents, copies)
+
+
+def _descriptors(attempt: Attempt, asset: Asset, marker: Marker) -> bytes:
+    """The asset's. A new asset gets those of the attempt that made its first copy."""
+    if asset.descriptors is None and attempt.job.attempt > 1:
+        asset.descriptors = drafts.descriptors(attempt.job)
+    if asset.descriptors or attempt.job.asset:
+        return blobs.read(asset.descriptors)
+    asset.descriptors = attempt.store(marker.record.descriptors)
+    return marker.record.descriptors
 
 
 def _make_copies(
@@ -82,16 +108,16 @@ def _make_copies(
     options: Options,
     marker: Marker,
     signer: confined.Signing,
-) -> list[Copy]:
+    descriptors: bytes,
+) -> dict[str, drafts.Fields]:
+    """Every copy of the job by its id, those that earlier attempts made included."""
     job, secret = attempt.job, keys.unwrap(key)
-    mask = marker.mask_unlike(blobs.read(asset.descriptors)) if job.asset else None
-    stored_mask = attempt.store(mask) if mask else None
-    copies: list[Copy] = []
-    serials: set[int | None] = set()
-    for id, recipient in job.request["copies"]:
-        if copies:
-            attempt.pause()
-            leases.begin_step(job, len(copies))
+    mask = marker.mask_unlike(descriptors)
+    mask_id = str(attempt.store(mask).id) if mask else None
+    done = drafts.resume(job)
+    serials = set(done.values())
+
+    def make(id: str, left: int) -> drafts.Fields:
         serial = (
             registration.new_serial(serials) if PRESETS[options.preset].carries_serial else None
         )
@@ -99,34 +125,32 @@ def _make_copies(
         marked = marker.mark(Proof(secret, UUID(id).bytes, attempt.profile, mask), serial)
         rendition, binding = marked.rendition, new_binding()
         signed = signer.sign(rendition.data, rendition.media_type, binding)
-        copy = Copy(
-            id=UUID(id),
-            asset=asset,
-            owner_id=asset.owner_id,
-            key=key,
-            job=job,
-            requested_by_id=job.user_id,
-            recipient=recipient,
-            profile=attempt.profile,
-            preset=options.preset,
-            mode=options.mode,
-            mask=stored_mask,
-            serial=serial,
-            psnr=rendition.psnr,
-            lpips=marked.lpips,
-            meter=marked.meter,
-            z=marked.z,
-            file=attempt.store(signed.data),
-            sha256=hashlib.sha256(signed.data).hexdigest(),
-            format=rendition.format,
-            media_type=rendition.media_type,
-            extension=rendition.extension,
-            dropped=list(rendition.dropped),
-            notes=list(signed.notes),
-            binding=binding,
-            manifest_id=signed.manifest_id,
-            manifest_store=attempt.store(signed.manifest),
-            manifest_summary=signed.summary,
-        )
-        copies.append(copy)
-    return copies
+        # A job that cannot fit ends at its first copy, not when it has used up the space.
+        quotas.require(job.user, len(signed.data) * left)
+        return {
+            "profile": attempt.profile,
+            "mask_id": mask_id,
+            "serial": serial,
+            "psnr": float(rendition.psnr),
+            "lpips": float(marked.lpips),
+            "meter": marked.meter,
+            "z": marked.z,
+            "file_id": str(attempt.store(signed.data).id),
+            "sha256": hashlib.sha256(signed.data).hexdigest(),
+            "format": rendition.format,
+            "media_type": rendition.media_type,
+            "extension": rendition.extension,
+            "dropped": list(rendition.dropped),
+            "notes": list(signed.notes),
+            "binding": binding,
+            "manifest_id": signed.manifest_id,
+            "manifest_store_id": str(attempt.store(signed.manifest).id),
+            "manifest_summary": signed.summary,
+        }
+
+    *others, last = (id for id, _ in job.request["copies"] if id not in done)
+    for count, id in enumerate(others, len(done)):
+        drafts.save(job, id, make(id, job.steps - count), asset.descriptors_id, count + 1)
+        attempt.pause(resumable=True)
+    made = {last: make(last, 1)}
+    return made | drafts.all_of(job) if job.steps > 1 else made

@@ -1,4 +1,4 @@
-"""What a worker does with a message: claim the job, run it, and see that its row says the end."""
+"""What a worker does when it is woken: choose a job, run it, and see that its row says the end."""
 
 import logging
 import signal
@@ -6,14 +6,22 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
+from uuid import UUID
 
 from django.db import connection
 
-from registry.errors import CredentialsError, OverLimit, SetupError, StorageUnreachable, Unavailable
+from registry.errors import (
+    CredentialsError,
+    Declined,
+    OverLimit,
+    SetupError,
+    StorageUnreachable,
+    Unavailable,
+)
 from registry.infra import database, logs
-from registry.infra.queue import GPU_QUEUE, LOOKUPS_QUEUE
+from registry.infra.queue import GPU_QUEUE
 from registry.models import Job, Profile, Worker
-from registry.services.jobs import leases
+from registry.services.jobs import fairness, leases
 from registry.services.site import profiles, site
 from watermark_engine.errors import Refusal
 from watermark_engine.profiles import install_profile
@@ -33,6 +41,13 @@ RUNNERS = {
 # How long a worker waits for the database or the storage to come back before it carries on.
 # Otherwise a short outage would use up the attempts of every job in the queue.
 PATIENCE_S = 15
+# A long job keeps its worker from other long ones for this time, or for this many times what it
+# took to make its first copy. They trade those jobs' wait against decoding its picture again.
+TURN_S, TURN_PER_START = 2, 4
+
+
+class GaveWay(Exception):
+    """A long job stops here, and goes on later from the progress that it has kept."""
 
 
 class Runner:
@@ -40,27 +55,62 @@ class Runner:
         self.worker = worker
         self.heartbeat = Heartbeat(worker)
         self.installed_profiles: set[int] = set()
+        self.stopping = False
+        self.paused = 0
 
-    def take(self, id: str) -> None:
+    def work(self) -> None:
+        """Run jobs until none is waiting. A message only wakes the worker: the rows choose."""
+        while not self.stopping:
+            chosen = _patiently(lambda: fairness.first(fairness.ready(self.worker.queues)))
+            if chosen is None:
+                return
+            self.take(chosen.id)
+
+    def take(self, id: UUID | str) -> None:
         job = _patiently(lambda: leases.claim(id))
         if job is None:
             return
         batch = [job]
-        if job.queue == GPU_QUEUE and not job.failures:
-            batch += leases.claim_waiting(GPU_QUEUE, diffusion.batch_size(self.worker.device) - 1)
+        if job.queue == GPU_QUEUE and not self.paused:
+            batch += leases.claim_alike(job, diffusion.batch_size(self.worker.device) - 1)
         self._run(batch)
 
-    def answer_a_lookup(self) -> None:
-        """Called after each copy, so a lookup waits for one copy, whatever the broker's order."""
-        if LOOKUPS_QUEUE in self.worker.queues and (jobs := leases.claim_waiting(LOOKUPS_QUEUE, 1)):
-            self._run(jobs)
+    def _make_way(self, attempt: Attempt, resumable: bool) -> None:
+        """A short job runs while this one stays in memory. For a long one, this is put back."""
+        job = attempt.job
+        if resumable:
+            attempt.under_way = attempt.under_way or time.monotonic()
+        if resumable and self.stopping:
+            raise GaveWay
+        while not self.stopping:
+            chosen = fairness.first(fairness.ready(self.worker.queues), in_hand=job)
+            if chosen is None:
+                return
+            if not self._fits_in(chosen):
+                if resumable and _had_its_turn(attempt):
+                    raise GaveWay
+                # Running the jobs that come after it would only keep it waiting longer.
+                return
+            leases.begin_step(job)
+            self.paused, paused_at = self.paused + 1, time.monotonic()
+            try:
+                self.take(chosen.id)
+            finally:
+                self.paused -= 1
+            leases.resume(job)
+            if attempt.under_way is None:
+                attempt.began += time.monotonic() - paused_at
+
+    def _fits_in(self, job: Job) -> bool:
+        """A lookup never pauses, so a worker holds no more than three jobs in memory."""
+        if self.paused:
+            return job.kind == Job.Kind.LOOKUP
+        return job.steps <= fairness.FEW_STEPS
 
     def _run(self, jobs: Sequence[Job]) -> None:
         with self.heartbeat.holding(jobs):
             profile = _patiently(self._active_profile)
-            attempts = [
-                Attempt(job, self.worker.device, profile, self.answer_a_lookup) for job in jobs
-            ]
+            attempts = [Attempt(job, self.worker.device, profile, self._make_way) for job in jobs]
             if len(attempts) > 1:
                 diffusion.survey_together(attempts)
             for attempt in attempts:
@@ -69,8 +119,6 @@ class Runner:
                     outcome = self._try(attempt, among_others=len(attempts) > 1)
                     seconds = time.perf_counter() - started
                     log.info("%s %s %s in %.2f s", job.kind, job.id, outcome, seconds)
-                if job.kind == Job.Kind.MARK:
-                    _patiently(self.answer_a_lookup)
 
     def _active_profile(self) -> int:
         active = profiles.active()
@@ -89,19 +137,25 @@ class Runner:
 
         try:
             if among_others:
-                leases.begin_step(job)
+                leases.resume(job)
             devices.run_within_memory(run_on, self.worker.device)
         except Exception as error:
             with suppress(leases.LeaseLost):
                 return self._settle(job, error)
-            return "passed to another attempt"
+            _patiently(lambda: leases.let_go(self.worker.name))
+            return "was stopped, or passed to another attempt"
         return "succeeded"
 
     def _settle(self, job: Job, error: Exception) -> str:
         if isinstance(error, leases.LeaseLost):
             raise error
+        if isinstance(error, GaveWay):
+            _patiently(lambda: leases.put_back(job))
+            return "gave way"
         if isinstance(error, Refusal) and not isinstance(error, Unavailable):
-            _patiently(lambda: leases.give_up(job, Job.Status.REFUSED, error.code, error.detail))
+            # The registry's own objections, such as a quota's, may pass.
+            why = error.code, error.detail, not isinstance(error, Declined)
+            _patiently(lambda: leases.give_up(job, Job.Status.REFUSED, *why))
             return f"was refused ({error.code})"
         if isinstance(error, OverLimit):
             _patiently(lambda: leases.give_up(job, Job.Status.FAILED, error.code, error.detail))
@@ -120,6 +174,11 @@ class Runner:
             log.error("%s has failed, so this worker ends", self.worker.device)
             signal.raise_signal(signal.SIGTERM)
         return "broke off"
+
+
+def _had_its_turn(attempt: Attempt) -> bool:
+    start_s = (attempt.under_way or attempt.began) - attempt.began
+    return time.monotonic() - attempt.began > max(TURN_S, TURN_PER_START * start_s)
 
 
 def _patiently(call: Callable[[], T]) -> T:

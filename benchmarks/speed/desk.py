@@ -58,9 +58,9 @@ def worker_pid() -> int:
 
 
 @contextmanager
-def serving(workers: int = 1) -> Iterator[str]:
+def serving(workers: int = 1, port: int = 0) -> Iterator[str]:
     """The address of `nullguard up` on this process's data folder."""
-    command = [NULLGUARD, "up", "--port=0", f"--workers={workers}"]
+    command = [NULLGUARD, "up", f"--port={port}", f"--workers={workers}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             (url,) = re.findall(r"http://\S+", cast(IO[str], server.stdout).readline())

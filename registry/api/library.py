@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -108,9 +108,9 @@ class Assets(Resource):
 
     @returns_file(parameters=[ID])
     @action(detail=True)
-    def original(self, request: Request, id: UUID) -> HttpResponse:
+    def original(self, request: Request, id: UUID) -> HttpResponseBase:
         """The unmarked upload."""
-        return responses.download(downloads.original(self.user, assets.get(self.user, id)))
+        return responses.download_stored(downloads.original(self.user, assets.get(self.user, id)))
 
     @extend_schema(parameters=[ID])
     @original.mapping.delete
@@ -174,9 +174,10 @@ class Copies(Resource):
 
     @returns_file("image/*", parameters=[ID])
     @action(detail=True, read_scopes=(Scope.READ, Scope.MARK))
-    def download(self, request: Request, id: UUID) -> HttpResponse:
+    def download(self, request: Request, id: UUID) -> HttpResponseBase:
         """The marked, signed file."""
-        return responses.download(downloads.copy_file(self.user, assets.get_copy(self.user, id)))
+        copy = assets.get_copy(self.user, id)
+        return responses.download_stored(downloads.copy_file(self.user, copy))
 
     @returns_file("application/c2pa", parameters=[ID])
     @action(detail=True)

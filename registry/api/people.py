@@ -1,5 +1,6 @@
 """Users, invitations, keys and tokens."""
 
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -13,14 +14,32 @@ from rest_framework.response import Response
 from registry.api.access import require_scope
 from registry.api.base import ID, Flag, Input, Resource, optional_text
 from registry.errors import Declined, NotFound
+from registry.infra.database import writing
 from registry.models import ApiToken, Invitation, Key, Role, Scope, User
 from registry.services.accounts import invitations, keys, tokens, users
+from registry.services.custody import quotas
 
 
 class UserSerializer(serializers.ModelSerializer):
+    stored_bytes = serializers.SerializerMethodField()
+    quota_bytes = serializers.SerializerMethodField(help_text="Null for an admin, who has none.")
+
     class Meta:
         model = User
-        fields = read_only_fields = "id", "username", "role", "is_active", "list_all", "created_at"
+        fields = read_only_fields = (
+            *("id", "username", "role", "is_active", "list_all", "created_at"),
+            *("stored_bytes", "quota_bytes"),
+        )
+
+    def get_stored_bytes(self, user: User) -> int:
+        return user.share.stored_bytes if hasattr(user, "share") else 0
+
+    def get_quota_bytes(self, user: User) -> int | None:
+        return quotas.of(user, self.default_quota)
+
+    @cached_property
+    def default_quota(self) -> int:
+        return quotas.default()
 
 
 class NewUserSerializer(Input):
@@ -31,6 +50,13 @@ class NewUserSerializer(Input):
 class UserChangeSerializer(Input):
     role = serializers.ChoiceField(Role.values, required=False)
     is_active = Flag()
+    quota_bytes = serializers.IntegerField(
+        required=False,
+        allow_null=True,
+        min_value=0,
+        max_value=quotas.LARGEST,
+        help_text="Null for the registry's default.",
+    )
 
 
 class OwnChangeSerializer(Input):
@@ -63,9 +89,12 @@ class Users(Resource):
 
     @extend_schema(request=UserChangeSerializer, parameters=[ID])
     def partial_update(self, request: Request, id: UUID) -> Response:
-        """Set a user's role, or disable them."""
-        user = users.get(self.user, id)
-        return self.one(users.change(self.user, user, **UserChangeSerializer.read(request.data)))
+        """Set a user's role or quota, or disable them."""
+        user, changes = users.get(self.user, id), UserChangeSerializer.read(request.data)
+        with writing():
+            if "quota_bytes" in changes:
+                users.set_quota(self.user, user, changes.pop("quota_bytes"))
+            return self.one(users.change(self.user, user, **changes))
 
     @extend_schema(parameters=[ID])
     def destroy(self, request: Request, id: UUID) -> Response:

@@ -20,10 +20,11 @@ from registry.api.access import require_scope
 from registry.api.base import Flag, Input, optional_text, returns_file
 from registry.credentials.manifests import BINDING_ALG, active_manifest
 from registry.errors import Declined, NotFound
-from registry.http import responses
+from registry.http import responses, uploads
 from registry.models import Copy, Job, Scope
 from registry.services.custody.blobs import File
-from registry.services.jobs import jobs
+from registry.services.custody.uploads import Sent
+from registry.services.jobs import waiting
 from registry.services.library import downloads
 from registry.services.lookups import disclosure, lookups
 from registry.services.visibility import Sight, Viewer
@@ -101,7 +102,7 @@ class RawBody(BaseParser):
     media_type = "*/*"
 
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
-        return {"image": stream.read()}
+        return {"image": uploads.whole_body(stream)}
 
 
 class Resolution(APIView):
@@ -162,7 +163,7 @@ class ByContent(Resolution):
             lookups.admit_public(get_adapter().get_client_ip(request))
         body: Any = request.data
         try:
-            job = _look_up(viewer, File("", body.get("image", b"")))
+            job = _look_up(viewer, body.get("image") or File("", b""))
         except Declined as error:
             if error.code in _WRONG_TYPE:
                 raise UnsupportedType(error.code, error.detail) from None
@@ -171,9 +172,9 @@ class ByContent(Resolution):
         return _matches(viewer, limit, id__in=[one.copy.id for one in shown.identified])
 
 
-def _look_up(viewer: Viewer, suspect: File) -> Job:
+def _look_up(viewer: Viewer, suspect: Sent) -> Job:
     job = lookups.look_up(viewer, suspect) if viewer else lookups.look_up_publicly(suspect)
-    job = jobs.wait(job, jobs.LONGEST_WAIT_S)
+    job = waiting.wait(job, waiting.LONGEST_WAIT_S)
     if job.status == Job.Status.REFUSED:
         raise Declined(job.error_code, job.error_detail)
     if job.status != Job.Status.SUCCEEDED:

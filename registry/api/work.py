@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from allauth.account.adapter import get_adapter
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -26,6 +26,7 @@ from registry.api.base import (
     preferred_wait,
     returns_file,
 )
+from registry.api.people import named_user
 from registry.api.records import (
     CopySerializer,
     JobSerializer,
@@ -34,9 +35,10 @@ from registry.api.records import (
 )
 from registry.errors import Declined
 from registry.http import responses
+from registry.http.uploads import Picture
 from registry.models import Job, Scope
 from registry.services.custody.blobs import File
-from registry.services.jobs import jobs
+from registry.services.jobs import cancelling, jobs, waiting
 from registry.services.lookups import lookups, overlays
 from registry.services.marks import marking, missing_copies, recipients, spreadsheets
 from registry.services.reports import reports
@@ -61,8 +63,8 @@ class UploadField(serializers.FileField):
         return super().get_value(dictionary)
 
     def to_internal_value(self, data: Any) -> Any:
-        upload = super().to_internal_value(data)
-        return File(upload.name or "", upload.read())
+        file = super().to_internal_value(data)
+        return file.upload if isinstance(file, Picture) else File(file.name or "", file.read())
 
 
 class PublicLookupSerializer(Input):
@@ -133,7 +135,7 @@ def split_request(request: Request, data: dict[str, Any]) -> tuple[dict[str, Any
 
 
 def job_response(request: Request, job: Job) -> Response:
-    job = jobs.wait(job, preferred_wait(request))
+    job = waiting.wait(job, preferred_wait(request))
     data = JobSerializer(job, context={"request": request}).data
     pending = request.method == "POST" and not job.finished
     return Response(data, 202 if pending else 200, headers={"Location": data["url"]})
@@ -159,7 +161,7 @@ class Marks(Resource):
         except missing_copies.StillMarking as busy:
             # Waiting here spares the caller from sending the picture again each second.
             if busy.job:
-                jobs.wait(busy.job, preferred_wait(request))
+                waiting.wait(busy.job, preferred_wait(request))
             raise
         response, context = job_response(request, job), {"request": request}
         response.data["existing"] = CopySerializer(existing, many=True, context=context).data
@@ -191,9 +193,9 @@ class Lookups(Resource):
 
     @returns_file(parameters=[ID])
     @action(detail=True)
-    def suspect(self, request: Request, id: UUID) -> HttpResponse:
+    def suspect(self, request: Request, id: UUID) -> HttpResponseBase:
         """The suspect as it was sent, for as long as suspects are kept."""
-        return responses.download(lookups.suspect(self.lookup(id)))
+        return responses.download_stored(lookups.suspect(self.lookup(id)))
 
     @extend_schema(
         request=SightingChoiceSerializer, responses=JOB_RESPONSES, parameters=[ID, PREFER]
@@ -219,8 +221,24 @@ class JobFilters(Input):
     batch = serializers.UUIDField(required=False)
 
 
+class CancellationSerializer(Input):
+    batch = serializers.UUIDField(required=False)
+    all = Flag("In place of a batch.")
+    user = serializers.UUIDField(required=False, help_text="For an admin: whose jobs.")
+
+    def validate(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        if ("batch" in chosen) == bool(chosen.get("all")):
+            raise serializers.ValidationError("Give a batch, or set all to true.")
+        return chosen
+
+
+class CancelledSerializer(serializers.Serializer):
+    cancelled = serializers.IntegerField()
+
+
 class Jobs(Resource):
     read_scopes = (Scope.READ, Scope.MARK, Scope.LOOKUP)
+    write_scopes = (*read_scopes, Scope.MANAGE, Scope.ADMIN)
     serializer_class = JobSummarySerializer
     filters = JobFilters
 
@@ -233,6 +251,24 @@ class Jobs(Resource):
     def retrieve(self, request: Request, id: UUID) -> Response:
         """A job, with its result once it has succeeded."""
         return job_response(request, self.job(id))
+
+    @extend_schema(responses={200: JobSerializer}, parameters=[ID])
+    def destroy(self, request: Request, id: UUID) -> Response:
+        """Cancel a job that has not ended. It makes none of its copies."""
+        job = jobs.get(self.user, id)
+        own = [Scope.MANAGE, *OWN_SCOPES.get(job.kind, [Scope.READ])]
+        require_scope(request, own if job.user_id == self.user.id else [Scope.ADMIN])
+        return job_response(request, cancelling.cancel(self.user, id))
+
+    @extend_schema(request=CancellationSerializer, responses=CancelledSerializer)
+    @action(["post"], detail=False)
+    def cancel(self, request: Request) -> Response:
+        """Cancel the unfinished jobs of a batch, or all of them."""
+        chosen = CancellationSerializer.read(request.data)
+        own = chosen.get("user", self.user.id) == self.user.id
+        require_scope(request, [Scope.MANAGE if own else Scope.ADMIN])
+        user = self.user if own else named_user(self.user, chosen["user"])
+        return Response({"cancelled": cancelling.cancel_all(self.user, user, chosen.get("batch"))})
 
     @returns_file("image/*", parameters=[ID, OpenApiParameter("name", str, "path")])
     @action(detail=True, url_path="pictures/<slug:name>")

@@ -12,6 +12,7 @@ COMMANDS = {
     "demo": ("demo", "Mark, edit and trace a picture in a temporary registry."),
     "mark": ("mark", "Mark files and folders."),
     "lookup": ("lookup", "Ask whose copies some files are."),
+    "cancel": ("cancel", "Cancel jobs that have not ended."),
     "report": ("report", "Check a signed evidence report, offline."),
     "admin-token": ("access", "Print a full API token for an admin."),
     "sign-in-link": ("access", "Print a link that resets a user's sign-in."),

@@ -9,9 +9,11 @@ from registry.cli.bootstrap import explained, load_settings, open_registry, sett
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-def backup(folder: Path) -> None:
-    """Copy the rows and the files as they are at one moment into a new FOLDER.
+@click.option("--verify", is_flag=True, help="Also read the files that FOLDER has, and mend them.")
+def backup(folder: Path, verify: bool) -> None:
+    """Copy the rows and the files as they are at one moment into FOLDER.
 
+    If FOLDER holds an earlier backup, only what is new is added, and the earlier one stays.
     The registry can go on running. The master key is NOT in the backup, which is useless without
     it. Exits 1 if a stored file is missing or damaged; the rest is still backed up.
     An earlier release's registry is not upgraded, so that release can restore the backup.
@@ -20,7 +22,7 @@ def backup(folder: Path) -> None:
     from registry.services.upkeep import backups
 
     with explained():
-        contents, lost = backups.make(folder)
+        contents, lost = backups.make(folder, verify)
     click.echo(f"Backed up to {folder}.")
     click.secho(
         f"THE MASTER KEY IS NOT IN IT. Keep key {', '.join(contents.master_keys)} in another safe"
@@ -31,10 +33,11 @@ def backup(folder: Path) -> None:
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=click.Path(exists=True, path_type=Path))
 def restore(folder: Path) -> None:
     """Fill an empty registry from the backup in FOLDER. Put its master key in place first.
 
+    For any but the folder's latest backup, name one of the files in FOLDER/earlier.
     The backup may be an earlier release's. If it is cut short, run it again.
     """
     load_settings()

@@ -49,6 +49,15 @@ def shared_options(command: Command) -> Command:
         click.option("--json", "as_json", is_flag=True, help="Print the results as a JSON list."),
         click.option("--again", is_flag=True, help="Redo files that are already done."),
         click.option("--jobs", default=4, type=click.IntRange(1, 32), help="Files sent at once."),
+        connection_options,
+        click.argument("paths", nargs=-1, required=True, type=click.Path(True, path_type=Path)),
+    ):
+        command = option(command)
+    return command
+
+
+def connection_options(command: Command) -> Command:
+    for option in (
         click.option("--user", help="With no server: act as this user of the local registry."),
         click.option(
             "--server",
@@ -57,16 +66,15 @@ def shared_options(command: Command) -> Command:
             help="A registry's address; its token comes from NULLGUARD_TOKEN."
             " By default, the local data folder is used.",
         ),
-        click.argument("paths", nargs=-1, required=True, type=click.Path(True, path_type=Path)),
     ):
         command = option(command)
     return command
 
 
 @contextmanager
-def connect(server: str | None, user: str | None) -> Iterator[Client]:
+def connect(server: str | None, user: str | None, needs_worker: bool = True) -> Iterator[Client]:
     if not server:
-        with local_client(user) as client:
+        with local_client(user, needs_worker) as client:
             yield client
         return
     token = os.environ.get("NULLGUARD_TOKEN", "").strip()
@@ -144,7 +152,7 @@ class Batch:
         except ApiError as error:
             raise Failure(str(error)) from None
         self.request = json.dumps([caller, request], sort_keys=True)
-        self.out, self.again = out, again
+        self.client, self.out, self.again = client, out, again
         self.done: dict[str, Json] = {}
         if out and (out / LEDGER).exists():
             for line in (out / LEDGER).read_bytes().splitlines():
@@ -180,14 +188,20 @@ class Batch:
                     if not as_json:
                         said = result["error"]["detail"] if "error" in result else describe(result)
                         print(one_line(f"{result['path']}: {result['status']}. {said}"), flush=True)
+        except KeyboardInterrupt:
+            click.echo("Cancelling the jobs that have not ended...", err=True)
+            self.client.interrupted = True
+            raise
         finally:
             pool.shutdown(cancel_futures=True)
         if as_json:
             click.echo(json.dumps(results, indent=2))
         tally = Counter(result["status"] for result in results)
         click.echo(", ".join(f"{number} {status}" for status, number in tally.items()), err=True)
-        if tally["failed"] or tally["refused"]:
-            sys.exit(EXIT_FAILED if tally["failed"] else EXIT_REFUSED)
+        if tally["failed"] or tally["cancelled"]:
+            sys.exit(EXIT_FAILED)
+        if tally["refused"]:
+            sys.exit(EXIT_REFUSED)
         return results
 
     def _one(self, source: Source, work: Callable[[Source, bytes], Json]) -> Json:

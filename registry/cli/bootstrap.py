@@ -14,7 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError
 
 from registry.errors import CredentialsError, SetupError
-from registry.infra import database, home
+from registry.infra import database, home, reserve
 from watermark_engine.errors import Refusal
 
 # What a command does with an earlier release's registry. One that only reads can "rehearse" the
@@ -51,6 +51,7 @@ def load_settings() -> None:
             django.setup()
         except ValueError as error:
             raise SetupError(f"A NULLGUARD_ variable has a bad value: {error}") from None
+        reserve.adjust_ballast()
         if not settings.DATABASE_URL:
             # In a folder that others can read, the database is still its owner's alone.
             (home.data_dir() / "registry.sqlite3").touch(mode=0o600)

@@ -13,6 +13,8 @@ from registry.errors import NotFound
 
 Json = dict[str, Any]
 WAIT_S = 20
+# While a job runs, Ctrl-C is noticed this often.
+BRIEFLY = {"Prefer": "wait=2"}
 # Statuses that blame the file that was sent, not the caller or the server.
 REFUSALS = (400, 413, 415, 422)
 LOCAL_USER = "local"
@@ -21,7 +23,7 @@ LOCAL_USER = "local"
 class ApiError(Exception):
     def __init__(self, status: str, code: str, detail: str) -> None:
         super().__init__(detail)
-        # "refused" or "failed", as for a job.
+        # "refused", "failed" or "cancelled", as for a job.
         self.status = status
         self.code = code
 
@@ -34,11 +36,17 @@ class Client:
             timeout=httpx.Timeout(WAIT_S + 100, connect=10),
             transport=transport,
         )
+        # Once set, `run` cancels its job in place of waiting for it.
+        self.interrupted = False
 
     def call(self, method: str, path: str, **request: Any) -> httpx.Response:
         try:
             while (response := self.http.request(method, path, **request)).status_code == 429:
+                if self.interrupted and method == "POST":
+                    raise ApiError("cancelled", "cancelled", "It was not sent.")
                 time.sleep(int(response.headers["Retry-After"]))
+                # A longer wait spares sending a picture again and again.
+                request.pop("headers", None)
             if response.is_success:
                 return response
             error = response.json()
@@ -52,10 +60,12 @@ class Client:
 
     def run(self, path: str, name: str, data: bytes, fields: Mapping[str, Any]) -> Json:
         """Send a picture, and return its job once that has succeeded."""
-        job = self.call("POST", path, files={"image": (name, data)}, data=fields).json()
+        form = {"files": {"image": (name, data)}, "data": fields}
+        job = self.call("POST", path, headers=BRIEFLY, **form).json()
         while job["status"] in ("queued", "running"):
+            method = "DELETE" if self.interrupted else "GET"
             # Only the first answer has a mark's `existing` copies.
-            job |= self.call("GET", f"jobs/{job['id']}/").json()
+            job |= self.call(method, f"jobs/{job['id']}/", headers=BRIEFLY).json()
         if job["status"] != "succeeded":
             raise ApiError(job["status"], **job["error"])
         return job
@@ -65,7 +75,7 @@ class Client:
 
 
 @contextmanager
-def local_client(username: str | None = None) -> Iterator[Client]:
+def local_client(username: str | None = None, needs_worker: bool = True) -> Iterator[Client]:
     """Starts a worker unless `nullguard up` already has one on this data folder."""
     os.environ.setdefault("NULLGUARD_LOG_LEVEL", "WARNING")
     open_registry()
@@ -82,14 +92,15 @@ def local_client(username: str | None = None) -> Iterator[Client]:
     if not username and not user.keys.exists():
         keys.add(None, user)
     forget_dead_workers()
-    needed = [] if health.live_workers().exists() else workers(1)
+    needed = workers(1) if needs_worker and not health.live_workers().exists() else []
     token, secret = tokens.create(user, "command line", tokens.scopes_for(user), days=7)
     try:
         with Supervisor(needed) as supervisor:
             transport = httpx.WSGITransport(get_wsgi_application())
             # Every view is imported while the worker starts, not afterwards.
             get_resolver().check()
-            supervisor.wait_until_ready()
+            if needs_worker:
+                supervisor.wait_until_ready()
             yield Client("https://localhost", secret, transport)
     finally:
         # An admin may have revoked it meanwhile.

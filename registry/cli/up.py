@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from registry.cli.bootstrap import open_registry
+from registry.cli.bootstrap import explained, open_registry
 from registry.infra.queue import GPU_QUEUE, QUEUES
 
 DEFAULT_PORT = 8000
@@ -98,7 +98,8 @@ def _serve(host: str, port: int, processes: int, worker_count: int) -> None:
         click.echo(
             f"Requests for {url} are turned away until NULLGUARD_SITE_URL names it.", err=True
         )
-    Site.objects.update(address=url)
+    with explained():
+        Site.objects.update(address=url)
     arguments = [str(listener.fileno()), str(processes)]
     children = [Child("registry.runtime.server", arguments, descriptors=[listener.fileno()])]
     children += workers(worker_count) if worker_count else []

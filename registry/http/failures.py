@@ -3,9 +3,9 @@
 import logging
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 
 from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
@@ -21,10 +21,9 @@ from registry.errors import (
 )
 from registry.http import navigation
 from registry.infra import database
+from registry.services.marks.recipients import MOST_RECIPIENTS
 
 log = logging.getLogger(__name__)
-
-DRAIN_BYTES = 2**20
 
 
 def respond(request: HttpRequest, error: Declined) -> HttpResponse:
@@ -41,8 +40,18 @@ def respond(request: HttpRequest, error: Declined) -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, TooManyFieldsSent):
+        detail = (
+            f"The request has more than {settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} fields."
+            f" The limit is {MOST_RECIPIENTS:,} recipients."
+        )
+        return respond(request, Declined("too_many_recipients", detail))
+    if isinstance(exception, RequestDataTooBig):
+        most = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 10**6
+        detail = f"Apart from its picture, a request may hold {most} MB at most."
+        return respond(request, Declined("bad_request", detail))
     if _wants_json(request):
-        return respond(request, Declined("bad_request", "The request is malformed or too large."))
+        return respond(request, Declined("bad_request", "The request is malformed or cut short."))
     return defaults.bad_request(request, exception)
 
 
@@ -88,10 +97,6 @@ class DeclineMiddleware:
         else:
             response = self.get_response(request)
             navigation.resume_download(request, response)
-        # The server drops a connection with a body left unread, which fails the client's next call.
-        with suppress(OSError):
-            while request.read(DRAIN_BYTES):
-                pass
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:

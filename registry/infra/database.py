@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection, transaction
@@ -20,6 +21,8 @@ _TRY_LOCK = (
     " set_config('idle_in_transaction_session_timeout', '0', true)"
 )
 FEW, PAGE = 400, 2000
+# SQLite limits how many values one statement may hold.
+IDS_PER_QUERY = 500
 CHECKPOINT_WAIT_S = 0.2
 
 T = TypeVar("T")
@@ -47,6 +50,13 @@ def by_id(rows: QuerySet[Any, Any], descending: bool = False) -> Iterator[Any]:
     while page := list(rest[:PAGE]):
         yield from page
         rest = ordered.filter(**{"id__lt" if descending else "id__gt": page[-1].id})
+
+
+def chunked(ids: Iterable[T | None]) -> Iterator[list[T]]:
+    """As many at a time as one query can name, with None left out."""
+    given = (id for id in ids if id is not None)
+    while chunk := list(islice(given, IDS_PER_QUERY)):
+        yield chunk
 
 
 @contextmanager

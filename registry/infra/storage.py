@@ -6,20 +6,27 @@ A file that is not there raises FileNotFoundError. Any other fault raises `Unava
 import errno
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
 from registry.errors import StorageFull, StorageUnreachable
-from registry.infra import home
+from registry.infra import home, reserve
 
 log = logging.getLogger(__name__)
 
 # How MinIO and Ceph say that they are full. Others answer 507.
 FULL_CODES = ("XMinioStorageFull", "QuotaExceeded")
+# How much of a file is read at a time.
+PIECE_BYTES = 2**20
+# Trades an upload's memory against its requests to the bucket. S3 takes no less than 5 MiB.
+PART_BYTES = 6 * 2**20
+
+Write = Callable[[bytes], None]
 
 
 class Folder:
@@ -29,26 +36,65 @@ class Folder:
     def __str__(self) -> str:
         return str(self.root)
 
+    def room(self) -> int | None:
+        with self._explained():
+            return reserve.room(self.root if self.root.exists() else self.root.parent)
+
+    def require_room(self, size: int) -> None:
+        if (self.room() or 0) < size:
+            raise StorageFull
+
     def write(self, name: str, data: bytes) -> None:
-        """The file is on the disk when this returns, so a row may then point to it."""
+        """For a note, which may use the reserve: an upgrade writes one before it can start."""
+        with self._opened(name) as write:
+            write(data)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Write]:
+        def write_if_room(data: bytes) -> None:
+            self.require_room(len(data))
+            write(data)
+
+        with self._opened(name) as write:
+            yield write_if_room
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[Write]:
+        """The file is on the disk when the block ends, so a row may then point to it."""
         path = self.root / name
+
+        def write(data: bytes) -> None:
+            with self._explained():
+                file.write(data)
+                file.flush()
+
         with self._explained():
             if not path.parent.exists():
                 self.root.mkdir(0o700, exist_ok=True)
                 path.parent.mkdir(0o700, exist_ok=True)
                 home.sync_folder(self.root)
-            with path.open("wb") as file:
-                file.write(data)
-                file.flush()
+            file = path.open("wb")
+        try:
+            yield write
+            with self._explained():
                 os.fsync(file.fileno())
-            home.sync_folder(path.parent)
+                home.sync_folder(path.parent)
+        finally:
+            with suppress(OSError):
+                file.close()
+
+    def pieces(self, name: str) -> Iterator[bytes]:
+        with self._explained(), suppress(FileNotFoundError), (self.root / name).open("rb") as file:
+            yield from iter(partial(file.read, PIECE_BYTES), b"")
+            return
+        raise FileNotFoundError(f"The file {name} is missing from {self}.")
 
     def read(self, name: str) -> bytes:
         with self._explained(), suppress(FileNotFoundError):
             return (self.root / name).read_bytes()
         raise FileNotFoundError(f"The file {name} is missing from {self}.")
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, unfinished: bool = False) -> None:
         with self._explained():
             (self.root / name).unlink(missing_ok=True)
 
@@ -104,18 +150,68 @@ class Bucket:
     def __str__(self) -> str:
         return f"s3://{self.name}/{self.prefix}"
 
+    def room(self) -> int | None:
+        """None, since a bucket does not say."""
+        return None
+
+    def require_room(self, size: int) -> None:
+        """Only writing tells."""
+
     def write(self, name: str, data: bytes) -> None:
         with self._explained():
             self.client.put_object(Bucket=self.name, Key=self.prefix + name, Body=data)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Write]:
+        """If the block fails, `delete` the file as an `unfinished` one."""
+        place, buffer = {"Bucket": self.name, "Key": self.prefix + name}, bytearray()
+        parts: list[dict[str, Any]] = []
+
+        def send_part() -> None:
+            with self._explained():
+                if not parts:
+                    place["UploadId"] = self.client.create_multipart_upload(**place)["UploadId"]
+                sent = self.client.upload_part(**place, PartNumber=len(parts) + 1, Body=buffer)
+            parts.append({"PartNumber": len(parts) + 1, "ETag": sent["ETag"]})
+            buffer.clear()
+
+        def write(data: bytes) -> None:
+            if len(buffer) >= PART_BYTES:
+                send_part()
+            buffer.extend(data)
+
+        yield write
+        if not parts:
+            return self.write(name, bytes(buffer))
+        send_part()
+        with self._explained():
+            self.client.complete_multipart_upload(**place, MultipartUpload={"Parts": parts})
+
+    def pieces(self, name: str) -> Iterator[bytes]:
+        with self._explained(), suppress(self.client.exceptions.NoSuchKey):
+            body = self.client.get_object(Bucket=self.name, Key=self.prefix + name)["Body"]
+            with closing(body):
+                yield from body.iter_chunks(PIECE_BYTES)
+            return
+        raise FileNotFoundError(f"The file {name} is missing from {self}.")
 
     def read(self, name: str) -> bytes:
         with self._explained(), suppress(self.client.exceptions.NoSuchKey):
             return self.client.get_object(Bucket=self.name, Key=self.prefix + name)["Body"].read()
         raise FileNotFoundError(f"The file {name} is missing from {self}.")
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, unfinished: bool = False) -> None:
+        """An `unfinished` file may have left parts, which no listing of the bucket shows."""
+        key = self.prefix + name
         with self._explained():
-            self.client.delete_object(Bucket=self.name, Key=self.prefix + name)
+            self.client.delete_object(Bucket=self.name, Key=key)
+            if not unfinished:
+                return
+            # The credentials may not allow it, and that must not stop other files from going.
+            with suppress(self.client.exceptions.ClientError):
+                begun = self.client.list_multipart_uploads(Bucket=self.name, Prefix=key)
+                for id in (upload["UploadId"] for upload in begun.get("Uploads", ())):
+                    self.client.abort_multipart_upload(Bucket=self.name, Key=key, UploadId=id)
 
     def sizes(self) -> Iterator[tuple[str, int]]:
         """The name and size of each file in a subfolder."""

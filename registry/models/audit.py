@@ -70,6 +70,7 @@ class Action(models.TextChoices):
     COPY_MARKED = "copy.marked"
     COPY_DOWNLOADED = "copy.downloaded"
     COPY_IDENTIFIED = "copy.identified"
+    JOB_CANCELLED = "job.cancelled"
     REPORT_DOWNLOADED = "report.downloaded"
     AUDIT_EXPORTED = "audit.exported"
     SITE_CHANGED = "site.changed"

@@ -13,11 +13,19 @@ class Blob(Record):
 
     wrapped_key = models.BinaryField()
     size = models.PositiveBigIntegerField()
+    # Whose quota it counts against. Nobody's, for the public.
+    owner = models.ForeignKey("User", models.PROTECT, null=True, related_name="+", db_index=False)
     expires_at = models.DateTimeField(null=True, db_index=True)
     pending = models.BooleanField(default=True)
-    # While pending, the attempt that is writing it. An upload has an expiry instead.
+    # While pending, the attempt that is writing it, or 0 if it lasts as long as the job.
+    # An upload has an expiry instead.
     job = models.ForeignKey("Job", models.SET_NULL, null=True, related_name="+")
     attempt = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["owner"], condition=models.Q(pending=True), name="blob_pending")
+        ]
 
     @property
     def purpose(self) -> str:

@@ -25,6 +25,7 @@ class Job(Record):
         # The input was at fault.
         REFUSED = "refused"
         FAILED = "failed"
+        CANCELLED = "cancelled"
 
     UNFINISHED = (Status.QUEUED, Status.RUNNING)
 
@@ -47,7 +48,7 @@ class Job(Record):
     asset = models.ForeignKey(Asset, models.PROTECT, null=True, related_name="jobs")
     # For an overlay, the lookup whose suspect it shows.
     lookup = models.ForeignKey("self", models.CASCADE, null=True, related_name="overlays")
-    request = VersionedJSONField(version=1)
+    request = VersionedJSONField(version=2)
 
     attempt = models.PositiveIntegerField(default=0)
     # The attempts that broke off while this was their worker's job in hand.
@@ -55,6 +56,10 @@ class Job(Record):
     worker = models.CharField(max_length=280, blank=True)
     # While queued, when the sweeper may next send a message; while running, the lease's end.
     due_at = models.DateTimeField(default=timezone.now)
+    # After it broke off, when it may be tried again.
+    ready_at = models.DateTimeField(null=True)
+    # Whether a caller has waited for it while it was queued.
+    awaited = models.BooleanField(default=False)
     started_at = models.DateTimeField(null=True)
     # When its worker last began a step of it. The time limit runs from here.
     step_at = models.DateTimeField(default=timezone.now)
@@ -80,6 +85,12 @@ class Job(Record):
             models.Index(fields=["user", "created_at"]),
             models.Index(fields=["user", "kind", "created_at"]),
             models.Index(fields=["user", "batch", "kind", "created_at"]),
+            # Choosing the next job reads this in place of the rows.
+            models.Index(
+                fields=["status", "queue", "user", "awaited", "created_at", "ready_at", "steps"],
+                condition=models.Q(status="queued"),
+                name="job_waiting",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -94,6 +105,18 @@ class Job(Record):
         return self.status not in self.UNFINISHED
 
 
+class Draft(models.Model):
+    """A copy that is made, and is recorded once its job has made all the others."""
+
+    # The copy's own.
+    id = models.UUIDField(primary_key=True)
+    job = models.ForeignKey(Job, models.CASCADE, related_name="drafts")
+    serial = models.PositiveBigIntegerField(null=True)
+    # The id of the blob that a new asset is to have as its descriptors.
+    descriptors = models.UUIDField(null=True)
+    fields = VersionedJSONField(version=1)
+
+
 class Worker(models.Model):
     """A worker process that is ready for jobs."""
 
@@ -105,6 +128,8 @@ class Worker(models.Model):
     diffusion = models.BooleanField()
     # Ids of the master keys that it is given.
     master_keys = models.JSONField(default=list)
+    # The `step_at` of a job that was taken from it while it ran, until it has noticed.
+    lost_step_at = models.DateTimeField(null=True)
     seen_at = models.DateTimeField(default=timezone.now)
 
 

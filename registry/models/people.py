@@ -63,6 +63,8 @@ class User(Record, AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     # Gives the public answer for every one of this user's assets, whatever each one says.
     list_all = models.BooleanField(default=False)
+    # The stored bytes that they may hold, if not the registry's default.
+    quota_bytes = models.PositiveBigIntegerField(null=True, blank=True)
     # A session holds only in the epoch that it began in, so raising this ends them all.
     session_epoch = models.PositiveIntegerField(default=0)
 

@@ -51,8 +51,16 @@ def _finding_3(finding: Json) -> Json:
     return {**finding, **scored, "recognised": recognised, "exact_copy": None}
 
 
+def _request_2(request: Json) -> Json:
+    """Version 1 did not say whether a mark's key was named, so no other may be used for it."""
+    return {**request, "default_key": False} if "key" in request else request
+
+
 # By the field's name, and then by the version that the step leads to.
-UPGRADES: dict[str, dict[int, Callable[[Json], Json]]] = {"finding": {2: _finding_2, 3: _finding_3}}
+UPGRADES: dict[str, dict[int, Callable[[Json], Json]]] = {
+    "finding": {2: _finding_2, 3: _finding_3},
+    "request": {2: _request_2},
+}
 
 
 class VersionedJSONField(models.JSONField):

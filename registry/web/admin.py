@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 
 from registry.errors import Conflict, NotFound
 from registry.http.paging import Page, page_of
-from registry.models import Invitation
+from registry.models import Invitation, Job
 from registry.services.accounts import invitations, keys, tokens, users
 from registry.services.audit import audit_search
 from registry.services.jobs import health
@@ -21,6 +21,7 @@ from registry.web.forms.accounts import (
     InvitationForm,
     KeyFilters,
     KeyForm,
+    QuotaForm,
     UserFilters,
     UserForm,
 )
@@ -77,11 +78,25 @@ def user(request: SignedIn, id: UUID) -> HttpResponse:
         "person": person,
         "form": form,
         "key_form": KeyForm(),
+        "unfinished": person.jobs.filter(status__in=Job.UNFINISHED).count(),
+        "quota_form": QuotaForm(person=person),
         "page": page_of(request, keys.search(request.user, id)),
         "newest_tokens": Page(list(held[:TOKENS_SHOWN]), previous=None, next=None),
         "has_more_tokens": held[TOKENS_SHOWN:].exists(),
     }
     return render(request, "admin/user.html", context)
+
+
+@admin_page
+def set_quota(request: SignedIn, id: UUID) -> HttpResponse:
+    person = users.get(request.user, id)
+    form = posted(request, QuotaForm, person=person)
+    if form.is_valid():
+        users.set_quota(request.user, person, form.quota_bytes)
+        messages.success(request, f"{person.username}’s quota is saved.")
+    elif form.is_bound:
+        messages.error(request, "A quota is a whole number of megabytes.")
+    return redirect("admin-user", id)
 
 
 @admin_page

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 
 from registry.http.paging import page_of
 from registry.models import Copy, Job
-from registry.services.jobs import jobs
+from registry.services.jobs import jobs, waiting
 from registry.services.library import assets, comparisons, deletion, searching
 from registry.services.lookups import answers, lineage
 from registry.services.visibility import Sight, sight
@@ -86,7 +86,7 @@ def copy(request: SignedIn, id: UUID) -> HttpResponse:
 
 @page
 def comparison(request: SignedIn, id: UUID) -> HttpResponse:
-    job = jobs.wait(jobs.get(request.user, id, Job.Kind.COMPARISON), BRIEF_WAIT_S)
+    job = waiting.wait(jobs.get(request.user, id, Job.Kind.COMPARISON), BRIEF_WAIT_S)
     if "copy" not in job.request:
         # A job that was given up keeps its asset, but not which copy was asked for.
         messages.error(request, f"The comparison could not be drawn. {job.error_detail}")

@@ -17,8 +17,8 @@ from registry.credentials.certificates import describe
 from registry.errors import Gone
 from registry.http.paging import page_of
 from registry.models import Job
-from registry.services.custody.blobs import File
-from registry.services.jobs import jobs
+from registry.services.custody.uploads import Upload
+from registry.services.jobs import jobs, waiting
 from registry.services.library import assets
 from registry.services.lookups import answers, lookups, overlays, wording
 from registry.services.lookups.answer_shapes import Sighting
@@ -78,7 +78,7 @@ def answer(request: SignedIn, id: UUID) -> HttpResponse:
 
 @page
 def overlay(request: SignedIn, id: UUID) -> HttpResponse:
-    job = jobs.wait(jobs.get(request.user, id, Job.Kind.OVERLAY), BRIEF_WAIT_S)
+    job = waiting.wait(jobs.get(request.user, id, Job.Kind.OVERLAY), BRIEF_WAIT_S)
     lookup = jobs.get(request.user, str(job.lookup_id))
     context: dict[str, Any] = {"job": job, "lookup": lookup}
     if drawn := overlays.result(request.user, job):
@@ -125,13 +125,12 @@ def public_answer(request: HttpRequest, id: UUID) -> HttpResponse:
     return render(request, "lookups/public_answer.html", context)
 
 
-def _suspect(form: SuspectForm) -> File:
-    upload = form.cleaned_data["image"]
-    return File(upload.name, upload.read())
+def _suspect(form: SuspectForm) -> Upload:
+    return form.cleaned_data["image"].upload
 
 
 def _answered(viewer: Viewer, job: Job) -> dict[str, Any]:
-    job = jobs.wait(job, BRIEF_WAIT_S)
+    job = waiting.wait(job, BRIEF_WAIT_S)
     if job.status != Job.Status.SUCCEEDED:
         return {"job": job}
     found = answers.answer(viewer, job)

@@ -14,7 +14,7 @@ from registry.errors import Declined, NotFound
 from registry.http.paging import page_of
 from registry.models import Asset, Job, Key
 from registry.services.accounts import keys
-from registry.services.jobs import batches, jobs, limits
+from registry.services.jobs import batches, jobs, limits, waiting
 from registry.services.library import assets
 from registry.services.marks import marking
 from registry.services.visibility import Sight
@@ -47,7 +47,7 @@ def more_copies(request: SignedIn, id: UUID) -> HttpResponse:
     if form.is_valid():
         with shown_on(form):
             return redirect(
-                "batch", jobs.wait(_copies_job(request, shown, form), BRIEF_WAIT_S).batch
+                "batch", waiting.wait(_copies_job(request, shown, form), BRIEF_WAIT_S).batch
             )
     return render(request, "marks/more_copies.html", {"asset": shown, "form": form})
 
@@ -103,16 +103,16 @@ def batch(request: SignedIn, id: UUID) -> HttpResponse:
     counts = dict(marks.order_by().values_list("status").annotate(Count("id")))
     if not (total := sum(counts.values()) + others.count()):
         raise NotFound("batch")
-    waiting = sum(counts.get(one, 0) for one in Job.UNFINISHED)
+    unfinished = sum(counts.get(one, 0) for one in Job.UNFINISHED)
     absent = others.filter(error_detail="").count()
-    newest = None if waiting else assets.search_copies(request.user, batch=id).first()
+    newest = None if unfinished else assets.search_copies(request.user, batch=id).first()
     rows = (marks.select_related("asset").defer("request"), others)
     context = {
         "batch": id,
         "page": page_of(request, rows, "created_at"),
         "total": total,
-        "waiting": waiting,
-        "finished": total - waiting - absent,
+        "waiting": unfinished,
+        "finished": total - unfinished - absent,
         "marked": counts.get(Job.Status.SUCCEEDED, 0),
         "absent": absent,
         # Only the marking page says beforehand which files it will send.

@@ -15,8 +15,9 @@ from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 
-from registry.models import Action, AuditEvent
+from registry.models import Action, AuditEvent, User
 from registry.services import text
+from registry.services.custody import quotas
 from registry.services.lookups import outlines, wording
 from watermark_engine.imaging.formats import FORMATS
 
@@ -99,6 +100,12 @@ def file_size(size: int) -> str:
         if size >= 10**power:
             return f"{round(size / 10**power, 1):g}\N{NO-BREAK SPACE}{unit}"
     return f"{math.ceil(size / 1000)}\N{NO-BREAK SPACE}kB"
+
+
+@register.filter
+def storage_used(user: User) -> str:
+    held, quota = file_size(quotas.held(user)), quotas.of(user)
+    return held if quota is None else f"{held} of {file_size(quota)}"
 
 
 @register.filter

@@ -1,13 +1,15 @@
 from allauth.account import views as allauth
 from django.urls import include, path
 
-from registry.web import account, admin, library, lookups, marks
+from registry.web import account, admin, jobs, library, lookups, marks
 
 urlpatterns = [
     path("", marks.mark, name="mark"),
     path("marks/", marks.history, name="mark-history"),
     path("marks/recipients/", marks.read_recipients, name="recipients"),
     path("marks/<uuid:id>/", marks.batch, name="batch"),
+    path("marks/<uuid:id>/cancel/", jobs.cancel_batch, name="batch-cancel"),
+    path("jobs/<uuid:id>/cancel/", jobs.cancel, name="job-cancel"),
     path("library/", library.library, name="library"),
     path("library/<uuid:id>/", library.asset, name="asset"),
     path("library/<uuid:id>/copies/", marks.more_copies, name="asset-copies"),
@@ -25,6 +27,8 @@ urlpatterns = [
     path("admin/users/", admin.user_list, name="admin-users"),
     path("admin/users/<uuid:id>/", admin.user, name="admin-user"),
     path("admin/users/<uuid:id>/reset/", admin.reset, name="admin-user-reset"),
+    path("admin/users/<uuid:id>/quota/", admin.set_quota, name="admin-user-quota"),
+    path("admin/users/<uuid:id>/cancel/", jobs.cancel_users, name="admin-user-cancel"),
     path("admin/users/<uuid:id>/keys/", admin.issue_key, name="admin-user-keys"),
     path("admin/invitations/", admin.invite, name="admin-invitations"),
     path("admin/invitations/<uuid:id>/withdraw/", admin.withdraw, name="admin-withdraw"),

@@ -82,3 +82,20 @@ def test_a_programs_batch_keeps_its_refused_files_from_other_users(member, admin
 
     assert "1 of 2 pictures marked" in client_for(member).get(f"/marks/{batch}/").text
     assert client_for(admin).get(f"/marks/{batch}/").status_code == 404
+
+
+def test_work_is_cancelled_from_the_marking_page_and_from_the_batchs(visit, member, new_picture):
+    page = visit(member, "/")
+    files = [file(f"{name}.png", new_picture(128, 128)) for name in ("one", "two")]
+    page.get_by_label("Choose pictures").set_input_files(files)
+    page.locator("[name=recipients]").fill("\n".join(f"Desk {number}" for number in range(2000)))
+    press(page, "Mark 2 pictures")
+    expect_text(page, "All are uploaded")
+
+    elsewhere = visit(member, page.url)
+    press(elsewhere, "Cancel two.png")
+    expect(elsewhere.get_by_role("listitem").filter(has_text="two")).to_contain_text("Cancelled")
+    press(page, "Cancel the rest")
+
+    expect_text(page, "2 pictures were cancelled.")
+    expect_title(elsewhere, "0 of 2 pictures marked")

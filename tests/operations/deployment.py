@@ -167,4 +167,6 @@ class Deployment:
             for use in uses[table]
         )
         assert not self.count("blob", f"expires_at IS NULL AND id NOT IN ({used})")
+        sizes = "SELECT coalesce(sum(size), 0) FROM registry_blob"
+        assert self.sql(f"SELECT sum(stored_bytes) - ({sizes}) FROM registry_share") == [(0,)]
         assert "files: ok" in self.output("doctor", "--deep")

@@ -62,8 +62,8 @@ def small_disk(tmp_path):
 
 
 def fill(disk):
-    with pytest.raises(OSError, match="No space"):
-        (disk / "filler").write_bytes(bytes(16 * 2**20))
+    with pytest.raises(OSError, match="No space"), (disk / "filler").open("ab") as filler:
+        filler.write(bytes(32 * 2**20))
 
 
 def test_a_full_disk_gives_a_clear_error_and_no_half_recorded_copy(deploy, small_disk):
@@ -72,7 +72,7 @@ def test_a_full_disk_gives_a_clear_error_and_no_half_recorded_copy(deploy, small
     (registry.data / "files").symlink_to(small_disk)
     admin = registry.start().admin
 
-    # The upload fits, and so do the first few copies.
+    # The upload fits, and so would the first few copies.
     job = admin.job("marks/", picture(1, 512), recipient=list("abcdefghijklmnop"))
 
     assert error_of(job) == ("failed", "storage_full")
@@ -89,20 +89,32 @@ def test_a_full_disk_gives_a_clear_error_and_no_half_recorded_copy(deploy, small
     registry.require_no_orphans()
 
 
-def test_a_full_disk_under_the_database_is_named_too_and_loses_nothing(deploy, small_disk):
+def test_on_a_full_disk_reading_starting_and_deleting_still_work(deploy, small_disk):
     registry = deploy("default")
     registry.data.symlink_to(small_disk)
-    subprocess.run(["mount", "-o", "remount,size=12m", small_disk], check=True)
+    subprocess.run(["mount", "-o", "remount,size=30m", small_disk], check=True)
     admin = registry.start().admin
     (copy,) = admin.mark(picture(1))["copies"]
-    marked = admin.download(copy)
+    marked, spare = admin.download(copy), admin.mark(picture(2))["asset"]
 
+    job = admin.job("marks/", picture(3, 1400), recipient=list("abcdefghijkl"))
+    assert error_of(job) == ("failed", "storage_full")
+
+    # Something else takes all that is left, while the registry runs and again while it is down.
     fill(small_disk)
-    response = admin.send("marks/", picture(2))
-    (small_disk / "filler").unlink()
-
+    response = admin.send("marks/", picture(4))
     assert (response.status_code, response.json()["code"]) == (507, "storage_full")
-    assert (registry.count("copy"), traced(admin, marked)) == (1, [copy["id"]])
+    assert admin.download(copy) == marked
+    registry.kill()
+    fill(small_disk)
+    registry.start()
+    assert admin.download(copy) == marked
+    assert admin.api.delete(f"assets/{spare}/").status_code == 204
+    assert "disk is full" in registry.run("doctor").stdout
+
+    (small_disk / "filler").unlink()
+    assert traced(admin, marked) == [copy["id"]]
+    registry.require_no_orphans()
 
 
 def test_unreachable_storage_gives_a_clear_error_and_no_half_recorded_copy(deploy, s3):

@@ -1,5 +1,7 @@
 """Copies that are already out in the world are still traced after a restore or a new master key."""
 
+import json
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -79,7 +81,7 @@ def test_backup_wipe_and_restore(deploy, tmp_path, source, target):
         "needs the key with the id"
         in new.run("restore", backup, NULLGUARD_MASTER_KEY=NEW_KEY).stderr
     )
-    part = backup / "rows" / "1"
+    part = backup / "rows" / json.loads((backup / "backup.json").read_bytes())["parts"][1]
     part.write_bytes((intact := part.read_bytes())[:-1])
     assert "backup is damaged" in new.run("restore", backup).stderr
     part.write_bytes(intact)
@@ -89,6 +91,45 @@ def test_backup_wipe_and_restore(deploy, tmp_path, source, target):
     require_traced(new, published)
     new.expire_cut_off_uploads()
     new.require_no_orphans()
+
+
+def test_a_backup_adds_only_what_is_new_and_earlier_ones_can_still_be_restored(deploy, tmp_path):
+    old, backup = deploy("default", NULLGUARD_MASTER_KEY=OLD_KEY).start(), tmp_path / "backup"
+    first, gone = (old.admin.mark(picture(seed))["copies"][0] for seed in (1, 2))
+
+    def written():
+        return {path: path.stat().st_mtime_ns for path in backup.glob("[fr]*/**/" + "?" * 32)}
+
+    old.output("backup", backup)
+    before = written()
+    old.admin.api.delete(f"assets/{gone['asset']}/").raise_for_status()
+    (later,) = old.admin.mark(picture(3))["copies"]
+    marked = {copy["id"]: old.admin.download(copy) for copy in (first, later)}
+    old.output("backup", backup)
+
+    added = [path.relative_to(backup).parts[0] for path in written().keys() - before.keys()]
+    parts = json.loads((backup / "backup.json").read_bytes())["parts"]
+    assert written().items() > before.items()
+    assert (added.count("files"), added.count("rows") < len(parts)) == (6, True)
+
+    (earlier,) = backup.glob("earlier/*")
+    ((file,),) = old.sql(f"SELECT file_id FROM registry_copy WHERE sha256 = '{later['sha256']}'")
+    rotten = backup / "files" / file[:2] / file
+    with rotten.open("r+b") as damaging:
+        damaging.write(bytes(40))
+    os.utime(rotten, (0, 0))
+    old.output("backup", "--verify", backup)
+    old.kill()
+    stranger = deploy("default", NULLGUARD_MASTER_KEY=OLD_KEY)
+    stranger.output("admin-token", "someone")
+    assert "another registry's backup" in stranger.run("backup", backup).stderr
+
+    new, then = (deploy("default", NULLGUARD_MASTER_KEY=OLD_KEY) for _ in range(2))
+    then.output("restore", earlier)
+    assert (then.count("asset"), then.count("asset", "deleted_at IS NULL")) == (2, 2)
+    new.output("restore", backup)
+    move_admin(old, new.start())
+    assert [traced(new.admin, data) for data in marked.values()] == [[id] for id in marked]
 
 
 def test_a_file_that_is_deleted_during_a_backup_is_still_in_it(deploy, s3, tmp_path):

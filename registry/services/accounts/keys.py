@@ -8,12 +8,13 @@ from django.utils import timezone
 
 from registry.errors import Conflict, Declined, NotFound
 from registry.infra.database import few, writing
-from registry.models import Action, Key, User
+from registry.models import Action, Job, Key, User
 from registry.models.people import caseless
 from registry.services import text
 from registry.services.accounts import users
 from registry.services.audit import audit
 from registry.services.custody import vault
+from registry.services.jobs import leases
 from registry.services.visibility import Viewer, find, require_admin
 from watermark_engine.presets import KEY_BYTES
 
@@ -43,24 +44,35 @@ def get(viewer: User, id: UUID | str) -> Key:
     return find(search(viewer), id, "key")
 
 
-def for_marking(actor: User, id: UUID | str | None, owner: User | None = None) -> Key:
-    """The named key; or, with no id, the default key of `owner`, or else of the actor."""
-    if id is None:
-        key = search(actor, (owner or actor).id, Key.Status.ACTIVE).first()
-        if key is None:
-            raise Declined("no_key", "There is no active key to mark with. Ask an admin for one.")
-        return key
-    try:
-        key = get(actor, id)
-    except NotFound:
-        raise Declined("unknown_key", "That is not the id of a key that you may use.") from None
+def for_marking(actor: User, id: UUID | str | None, owner: UUID | None = None) -> Key:
+    """The named key; or, with no id, the default key of the `owner`, or else of the actor."""
+    key = _default(owner or actor.id) if id is None else named(actor, id)
+    if key is None:
+        raise Declined("no_key", "There is no active key to mark with. Ask an admin for one.")
     require_active(key)
     return key
 
 
+def named(actor: User, id: UUID | str) -> Key:
+    try:
+        return get(actor, id)
+    except NotFound:
+        raise Declined("unknown_key", "That is not the id of a key that you may use.") from None
+
+
+def _default(user: UUID) -> Key | None:
+    return (
+        Key.objects.filter(user=user, status=Key.Status.ACTIVE).order_by("first_issued_at").last()
+    )
+
+
 def require_active(key: Key) -> None:
     if key.status != Key.Status.ACTIVE:
-        raise Declined("key_inactive", f"This key is {key.status}, so it marks nothing new.")
+        raise Declined(*_inactive(key))
+
+
+def _inactive(key: Key) -> tuple[str, str]:
+    return "key_inactive", f"This key is {key.status}, so it marks nothing new."
 
 
 def issue(admin: User, user: User, label: str = "") -> Key:
@@ -78,15 +90,16 @@ def add(actor: Viewer, user: User, label: str = "") -> Key:
     return key
 
 
+@writing()
 def retire(admin: User, key: Key) -> Key:
-    return _end(admin, key, Key.Status.RETIRED, "retired_at", Action.KEY_RETIRED)
-
-
-def revoke(admin: User, key: Key) -> Key:
-    return _end(admin, key, Key.Status.REVOKED, "revoked_at", Action.KEY_REVOKED)
+    return _settle_jobs(_end(admin, key, Key.Status.RETIRED, "retired_at", Action.KEY_RETIRED))
 
 
 @writing()
+def revoke(admin: User, key: Key) -> Key:
+    return _settle_jobs(_end(admin, key, Key.Status.REVOKED, "revoked_at", Action.KEY_REVOKED))
+
+
 def _end(admin: User, key: Key, status: Key.Status, date_field: str, action: Action) -> Key:
     """A retired key can still be revoked, but a revoked one stays as it is."""
     require_admin(admin)
@@ -100,12 +113,24 @@ def _end(admin: User, key: Key, status: Key.Status, date_field: str, action: Act
     return get(admin, key.id)
 
 
+def _settle_jobs(key: Key) -> Key:
+    """Stop its marks. If it is only retired, those that named no key go to the default one."""
+    marks = Job.objects.filter(status__in=Job.UNFINISHED, request__key=str(key.id))
+    if key.status == Key.Status.RETIRED and (default := _default(key.user_id)):
+        for job in marks.filter(request__default_key=True):
+            job.request["key"] = str(default.id)
+            leases.start_afresh(job)
+    leases.stop(marks, Job.Status.REFUSED, *_inactive(key))
+    return key
+
+
 @writing()
 def rotate(admin: User, key: Key) -> Key:
     """Retire the key, and return the one issued in its place: the default only if it was."""
-    retire(admin, key)
+    retired = _end(admin, key, Key.Status.RETIRED, "retired_at", Action.KEY_RETIRED)
     successor = add(admin, key.user, key.label)
     Key.objects.filter(id=successor.id).update(first_issued_at=key.first_issued_at)
+    _settle_jobs(retired)
     return get(admin, successor.id)
 
 

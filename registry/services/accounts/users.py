@@ -9,16 +9,17 @@ from django.utils import timezone
 
 from registry.errors import Conflict, Declined, NotFound
 from registry.infra.database import writing
-from registry.models import Action, ApiToken, Invitation, Role, Scope, User
+from registry.models import Action, ApiToken, Invitation, Job, Role, Scope, User
 from registry.models.people import caseless
 from registry.services.accounts import access
 from registry.services.audit import audit
+from registry.services.jobs import leases
 from registry.services.visibility import Viewer, find, require_admin
 
 
 def search(admin: User, q: str = "", role: str = "") -> QuerySet[User]:
     require_admin(admin)
-    users = containing(q).order_by("username_caseless")
+    users = containing(q).select_related("share").order_by("username_caseless")
     return users.filter(role=role) if role else users
 
 
@@ -115,6 +116,20 @@ def change(
         access.end_links(admin, user.invitations.all() | Invitation.objects.filter(invited_by=user))
     else:
         access.end_all(admin, user)
+        leases.stop(
+            user.jobs.all(), Job.Status.CANCELLED, "user_disabled", "Its user was disabled."
+        )
+    return user
+
+
+@writing()
+def set_quota(admin: User, user: User, quota_bytes: int | None) -> User:
+    """None is the registry's default. Nothing is deleted if they hold more already."""
+    require_admin(admin)
+    if quota_bytes != user.quota_bytes:
+        user.quota_bytes = quota_bytes
+        user.save(update_fields=["quota_bytes"])
+        audit.record(admin, Action.USER_CHANGED, user.id, quota_bytes=quota_bytes)
     return user
 
 

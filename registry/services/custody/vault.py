@@ -3,10 +3,12 @@
 import hashlib
 import os
 import secrets
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
 from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from registry.errors import SetupError
@@ -34,6 +36,39 @@ def unseal(key: bytes, sealed: bytes | memoryview, purpose: str) -> bytes:
         raise InvalidTag
     version, nonce, body = view[:1], view[1 : 1 + NONCE_BYTES], view[1 + NONCE_BYTES :]
     return AESGCM(key).decrypt(nonce, body, bytes(version) + purpose.encode())
+
+
+class Sealer:
+    """Gives what `seal` does, piece by piece: the `start`, each `update`, and the `end`."""
+
+    def __init__(self, key: bytes, purpose: str) -> None:
+        nonce = os.urandom(NONCE_BYTES)
+        self._cipher = Cipher(algorithms.AES(key), modes.GCM(nonce)).encryptor()
+        self._cipher.authenticate_additional_data(VERSION + purpose.encode())
+        self.start, self.update = VERSION + nonce, self._cipher.update
+
+    def end(self) -> bytes:
+        return self._cipher.finalize() + self._cipher.tag
+
+
+def unseal_pieces(key: bytes, sealed: Iterable[bytes], purpose: str) -> Iterator[bytes]:
+    """Only the end shows that the pieces were intact, so the last is held back until then."""
+    pieces, held = iter(sealed), b""
+    while len(held) < OVERHEAD:
+        if not (piece := next(pieces, b"")):
+            raise InvalidTag
+        held += piece
+    version, nonce, held = held[:1], held[1 : 1 + NONCE_BYTES], held[1 + NONCE_BYTES :]
+    cipher = Cipher(algorithms.AES(key), modes.GCM(nonce)).decryptor()
+    cipher.authenticate_additional_data(version + purpose.encode())
+    for piece in pieces:
+        if len(piece) > TAG_BYTES:
+            yield cipher.update(held)
+            held = b""
+        held += piece
+    last = cipher.update(held[:-TAG_BYTES])
+    cipher.finalize_with_tag(held[-TAG_BYTES:])
+    yield last
 
 
 @cache

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from registry.errors import Declined, Throttled, TooLarge, Unavailable
+from registry.infra import reserve
 from registry.infra.database import writing
 from registry.models import BatchFile, Job, User
 from registry.services import text
@@ -21,6 +22,7 @@ def announce(user: User, batch: UUID, files: Sequence[tuple[str, int]]) -> list[
     """Note the name and size of each file before any is sent. A repeat replaces the list."""
     if len(files) > MOST_FILES:
         raise Declined("too_many_files", f"Mark at most {MOST_FILES:,} pictures at a time.")
+    reserve.require_for_rows()
     now, limit = timezone.now(), settings.MAX_UPLOAD_BYTES
     rows = [
         BatchFile(
@@ -47,9 +49,10 @@ def without_job(user: User, batch: UUID | None = None) -> QuerySet[BatchFile]:
 def arrived(job: Job) -> None:
     """Call it in the transaction that saves the job."""
     if job.batch and job.kind == Job.Kind.MARK and (file := _file_of(job)):
-        # A retry takes the place of the job that failed, so that the picture counts once.
+        # A retry takes the place of the job that came to nothing, so that the picture counts once.
         if file.job_id:
-            Job.objects.filter(id=file.job_id, status=Job.Status.FAILED).update(batch=None)
+            earlier = Job.objects.filter(id=file.job_id)
+            earlier.exclude(status__in=(*Job.UNFINISHED, Job.Status.SUCCEEDED)).update(batch=None)
         file.job, file.name, file.error_detail = job, "", ""
         file.save()
 

@@ -1,16 +1,18 @@
 """How the queue is doing, and how much the registry is used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import TypedDict, cast
 from uuid import UUID
 
-from django.db.models import Count, F, Min, Q, QuerySet, Sum
+from django.db.models import Count, F, Min, Q, QuerySet
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 
 from registry.infra.queue import QUEUES
-from registry.models import Asset, Blob, Copy, Job, Key, User, Worker
+from registry.infra.storage import files
+from registry.models import Asset, Copy, Job, Key, Share, User, Worker
+from registry.services.custody import quotas
 from registry.services.visibility import require_admin
 
 # A worker that has not reported for this long is taken to be dead.
@@ -26,10 +28,17 @@ class WorkerState(TypedDict):
     seen_at: datetime
 
 
+class Backlog(TypedDict):
+    user: UUID
+    username: str
+    jobs: int
+
+
 class QueueHealth(TypedDict):
     workers: list[WorkerState]
     queued: int
     running: int
+    backlogs: list[Backlog]
     oldest_queued_at: datetime | None
     succeeded_last_day: int
     refused_last_day: int
@@ -49,12 +58,21 @@ class UserUsage(TypedDict):
     lookups: int
 
 
+class Holder(TypedDict):
+    user: UUID
+    username: str
+    stored_bytes: int
+    quota_bytes: int | None
+
+
 class Usage(TypedDict):
     users: int
     active_keys: int
     assets: int
     copies: int
     stored_bytes: int
+    room_bytes: int | None
+    holders: list[Holder]
     days: list[DayUsage]
     busiest: list[UserUsage]
 
@@ -74,7 +92,10 @@ def queue(admin: User) -> QueueHealth:
     recent = _jobs_since(timezone.now() - timedelta(days=1), Job.Status.values)
     ended = dict(recent.values_list("status").annotate(Count("id")))
     workers = live_workers().order_by("name").values("name", "device", "queues", "seen_at")
+    unfinished = Job.objects.filter(status__in=Job.UNFINISHED, user__isnull=False)
+    by_user = unfinished.values("user", username=F("user__username")).annotate(jobs=Count("id"))
     return {
+        "backlogs": cast(list[Backlog], list(by_user.order_by("-jobs")[:BUSIEST_USERS])),
         "workers": cast(list[WorkerState], list(workers)),
         "queued": queued.count(),
         "running": Job.objects.filter(status=Job.Status.RUNNING).count(),
@@ -103,10 +124,24 @@ def usage(admin: User) -> Usage:
         "active_keys": Key.objects.filter(status=Key.Status.ACTIVE).count(),
         "assets": Asset.objects.count() - deleted.count(),
         "copies": Copy.objects.count() - Copy.objects.filter(asset__in=deleted).count(),
-        "stored_bytes": Blob.objects.aggregate(total=Sum("size"))["total"] or 0,
+        "stored_bytes": quotas.held_by_all(),
+        "room_bytes": files().room(),
+        "holders": list(_holders()),
         "days": [
             cast(DayUsage, {"marks": 0, "lookups": 0, **by_day.get(day, {}), "day": str(day)})
             for day in days
         ],
         "busiest": cast(list[UserUsage], list(busiest[:BUSIEST_USERS])),
     }
+
+
+def _holders() -> Iterator[Holder]:
+    shares = Share.objects.filter(user__isnull=False, stored_bytes__gt=0).select_related("user")
+    for share in shares.order_by("-stored_bytes")[:BUSIEST_USERS]:
+        user = cast(User, share.user)
+        yield Holder(
+            user=user.id,
+            username=user.username,
+            stored_bytes=share.stored_bytes,
+            quota_bytes=quotas.of(user),
+        )

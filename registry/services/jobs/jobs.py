@@ -1,33 +1,30 @@
-"""Jobs as their users see them: submitting, waiting and reading."""
+"""Jobs as their users see them: submitting and reading."""
 
 import hashlib
 import re
-import time
 from collections.abc import Callable
 from datetime import timedelta
 from urllib.parse import unquote
 from uuid import UUID
 
 from django.conf import settings
-from django.db import close_old_connections, connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from registry.errors import Conflict, NotFound, TooLarge, declining
-from registry.infra import logs, queue
-from registry.infra.database import OUTAGES, writing
+from registry.errors import Conflict, Forbidden, NotFound, TooLarge, declining
+from registry.infra import logs, queue, reserve
+from registry.infra.database import writing
 from registry.models import Blob, Job, User
 from registry.services import text
-from registry.services.custody import blobs
+from registry.services.custody import blobs, quotas
 from registry.services.custody.blobs import File
+from registry.services.custody.uploads import Sent
 from registry.services.jobs import batches, limits
 from registry.services.visibility import Sight, find, require
 from watermark_engine.imaging.formats import identify
 
 PICTURES = ("suspect", "before", "after", "difference")
-LONGEST_WAIT_S = 60
-# A waiter looks again after this share of the time waited so far, within the limits below.
-POLL_SHARE, QUICKEST_POLL_S, SLOWEST_POLL_S = 0.05, 0.008, 0.05
 # How long a job may sit beside an idle worker before its message is taken to be lost.
 RESEND_AFTER = timedelta(seconds=10)
 # How browsers and HTTP libraries write a quote mark or a line break in a form's file name.
@@ -38,17 +35,17 @@ def unescaped(name: str) -> str:
     return text.upload_name(FORM_ESCAPES.sub(lambda escape: unquote(escape[0]), name))
 
 
-def identify_upload(job: Job, upload: File) -> None:
-    job.name, job.sha256 = unescaped(upload.name), hashlib.sha256(upload.data).hexdigest()
+def identify_upload(job: Job, upload: Sent) -> None:
+    job.name, job.sha256 = unescaped(upload.name), upload.sha256
 
 
-def submit(job: Job, upload: File | None = None, check: Callable[[], None] | None = None) -> Job:
+def submit(job: Job, upload: Sent | None = None, check: Callable[[], None] | None = None) -> Job:
     """Record an unsaved job and nudge a worker. A repeated request returns its first job.
 
     `check` may decline the job. What it has read stays true until the job is recorded.
     """
     if upload is not None:
-        _screen(upload.data)
+        _screen(upload)
         if not job.sha256:
             identify_upload(job, upload)
     if job.idempotency_key:
@@ -56,9 +53,13 @@ def submit(job: Job, upload: File | None = None, check: Callable[[], None] | Non
     if earlier := _repeated(job):
         return earlier
     _admit(job, check)
+    reserve.require_for_rows()
+    # A lookup needs no space for long, since past the quota its suspect is not kept.
+    if job.kind != Job.Kind.LOOKUP and not job.finished:
+        quotas.require(job.user)
     job.request_id = logs.request_id()
     if upload and not job.finished and not (job.asset and job.asset.original_id):
-        job.upload = blobs.put(upload.data)
+        job.upload = _store(upload, job.user)
     job.due_at = timezone.now() + RESEND_AFTER
     with writing():
         # Two requests with one key may both have come this far.
@@ -66,6 +67,9 @@ def submit(job: Job, upload: File | None = None, check: Callable[[], None] | Non
             blobs.discard([job.upload_id])
             return earlier
         _admit(job, check)
+        # An upload may have taken minutes.
+        if job.user and not User.objects.filter(id=job.user.id, is_active=True).exists():
+            raise Forbidden("Your access has just been ended.")
         job.save(force_insert=True)
         blobs.keep([job.upload_id])
         batches.arrived(job)
@@ -80,12 +84,16 @@ def _admit(job: Job, check: Callable[[], None] | None) -> None:
         check()
 
 
-def _screen(data: bytes) -> None:
+def _store(upload: Sent, owner: User | None) -> Blob:
+    return blobs.put(upload.data, owner=owner) if isinstance(upload, File) else upload.store()
+
+
+def _screen(upload: Sent) -> None:
     """Decline what the length and the first bytes already rule out. Only workers decode."""
-    if len(data) > settings.MAX_UPLOAD_BYTES:
+    if upload.size > settings.MAX_UPLOAD_BYTES:
         raise TooLarge(settings.MAX_UPLOAD_BYTES)
     with declining():
-        identify(data)
+        identify(upload.head)
 
 
 def _repeated(job: Job) -> Job | None:
@@ -102,27 +110,6 @@ def nudge(job: Job) -> None:
     queue.app.send_task(queue.RUN_JOB, [str(job.id)], queue=job.queue)
 
 
-def wait(job: Job, seconds: float) -> Job:
-    """The job as it stands when it ends, or when the time is up."""
-    if job.finished or seconds <= 0:
-        return job
-    # Compiled once: building the query takes ten times as long as running it.
-    status_query = Job.objects.filter(id=job.id).values("status").query.sql_with_params()
-    started = time.monotonic()
-    try:
-        with connection.cursor() as cursor:
-            while (waited := time.monotonic() - started) < min(seconds, LONGEST_WAIT_S):
-                time.sleep(min(max(waited * POLL_SHARE, QUICKEST_POLL_S), SLOWEST_POLL_S))
-                cursor.execute(*status_query)
-                if not any(status in Job.UNFINISHED for (status,) in cursor.fetchall()):
-                    break
-        return Job.objects.get(id=job.id)
-    except OUTAGES:
-        # The job was accepted, so its sender must learn its id.
-        close_old_connections()
-        return job
-
-
 def search(
     user: User, kind: str = "", status: str = "", batch: UUID | str | None = None
 ) -> QuerySet[Job]:
@@ -135,6 +122,8 @@ def search(
 def get(viewer: User, id: UUID | str, kind: Job.Kind | None = None) -> Job:
     """One's own job; for an admin, any user's."""
     rows = Job.objects.exclude(user=None) if viewer.is_admin else viewer.jobs.all()
+    # It may name thousands of recipients, and the job may be held for a long wait.
+    rows = rows.defer("request")
     return find(rows.filter(kind=kind) if kind else rows, id, kind or "job")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -12,10 +13,10 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from registry.infra.database import writing
-from registry.models import Job
+from registry.models import Blob, Draft, Job, Worker
 from registry.services import text
 from registry.services.custody import blobs
-from registry.services.jobs import metrics
+from registry.services.jobs import fairness, metrics
 
 # Trades how soon a lost machine's job is retried against how long a live one may stall.
 LEASE = timedelta(seconds=60)
@@ -36,8 +37,6 @@ def worker_name(pid: int | None = None) -> str:
 def claim(id: UUID | str) -> Job | None:
     """The job, now leased to this process; or None if it is taken or over."""
     queued = Job.objects.filter(id=id, status=Job.Status.QUEUED)
-    if not queued.exists():
-        return None
     with writing():
         now = timezone.now()
         claimed = queued.update(
@@ -47,16 +46,18 @@ def claim(id: UUID | str) -> Job | None:
             due_at=now + LEASE,
             started_at=now,
             step_at=now,
-            steps_done=0,
         )
         return Job.objects.select_related("upload", "user").get(id=id) if claimed else None
 
 
-def claim_waiting(queue: str, most: int) -> list[Job]:
-    """Take a queue's oldest jobs ahead of their messages. One that has broken off runs alone."""
-    waiting = Job.objects.filter(status=Job.Status.QUEUED, queue=queue, failures=0)
-    ids = waiting.order_by("created_at").values_list("id", flat=True)[:most]
-    return [job for id in ids if (job := claim(id))]
+def claim_alike(job: Job, most: int) -> list[Job]:
+    """More jobs of its queue, to be run with it. One that is long, or broke off, runs alone."""
+    short = fairness.ready([job.queue]).filter(failures=0, steps__lte=fairness.FEW_STEPS)
+    claimed: list[Job] = []
+    if not job.failures and job.steps <= fairness.FEW_STEPS:
+        while len(claimed) < most and (chosen := fairness.first(short)):
+            claimed += filter(None, [claim(chosen.id)])
+    return claimed
 
 
 def renew(jobs: Iterable[Job]) -> None:
@@ -64,13 +65,25 @@ def renew(jobs: Iterable[Job]) -> None:
         _held(job).update(due_at=timezone.now() + LEASE)
 
 
-def begin_step(job: Job, steps_done: int = 0) -> None:
-    """Report progress. It also makes this the job that answers for what its worker does next."""
-    _update(job, steps_done=steps_done, step_at=timezone.now())
+@writing()
+def begin_step(job: Job, steps_done: int | None = None) -> None:
+    """Charge for the last step. A job that has got further is forgiven its earlier breaks."""
+    fairness.charge(job)
+    if steps_done is not None:
+        job.steps_done, job.failures = steps_done, 0
+    resume(job)
+
+
+def resume(job: Job) -> None:
+    """Make this the job that answers for what its worker does next."""
+    job.step_at = timezone.now()
+    _update(job, step_at=job.step_at, steps_done=job.steps_done, failures=job.failures)
 
 
 def latest_step(worker: str) -> datetime | None:
-    return _running_on(worker).values_list("step_at", flat=True).first()
+    held = _running_on(worker).values_list("step_at", flat=True).first()
+    lost = Worker.objects.filter(name=worker).values_list("lost_step_at", flat=True).first()
+    return max(filter(None, [held, lost]), default=None)
 
 
 @contextmanager
@@ -82,21 +95,24 @@ def succeeding(job: Job, **fields: Any) -> Iterator[None]:
 
 
 @writing()
-def give_up(job: Job, status: Job.Status, code: str, detail: str) -> None:
-    # After a failure the same request must be able to run again. A refusal would only repeat.
-    key = job.idempotency_key if status == Job.Status.REFUSED else ""
+def give_up(job: Job, status: Job.Status, code: str, detail: str, for_good: bool = False) -> None:
+    """The same request can run again, unless it is `for_good`: the file itself was at fault."""
+    key = job.idempotency_key if for_good else ""
     detail = text.one_line(detail)
     _end(job, status, error_code=code, error_detail=detail, idempotency_key=key, request={})
     blobs.discard([job.upload_id])
 
 
+@writing()
 def retry_or_fail(job: Job, cause: tuple[str, str] = BROKE_OFF) -> None:
     """`cause` is the error's code and detail, should this be the last failure allowed."""
     if job.failures + 1 >= MOST_FAILURES:
         give_up(job, Job.Status.FAILED, *cause)
     else:
         due_at = timezone.now() + BACKOFF * 2**job.failures
-        _update(job, status=Job.Status.QUEUED, due_at=due_at, failures=job.failures + 1)
+        again = {"due_at": due_at, "ready_at": due_at, "failures": job.failures + 1}
+        _update(job, status=Job.Status.QUEUED, **again)
+        fairness.charge(job)
 
 
 def put_back(job: Job) -> None:
@@ -114,9 +130,48 @@ def release(worker: str, cause: tuple[str, str] | None = BROKE_OFF) -> None:
             put_back(job)
 
 
+@writing()
+def stop(jobs: QuerySet[Job], status: Job.Status, code: str, detail: str) -> int:
+    """End those that have not ended, and count them. A worker notices at its next step."""
+    jobs, now = jobs.filter(status__in=Job.UNFINISHED).order_by(), timezone.now()
+    _take_from_workers(jobs)
+    rows = list(jobs.values_list("kind", "upload"))
+    error = {"error_code": code, "error_detail": detail}
+    jobs.update(status=status, finished_at=now, idempotency_key="", request={}, **error)
+    blobs.discard(upload for _, upload in rows)
+    for kind, count in Counter(kind for kind, _ in rows).items():
+        metrics.count(kind, status, 0, count)
+    return len(rows)
+
+
+@writing()
+def start_afresh(job: Job) -> None:
+    """Save the changed request of an unfinished job, and drop what was made for the old one."""
+    row = Job.objects.filter(id=job.id)
+    _take_from_workers(row)
+    row.update(status=Job.Status.QUEUED, due_at=timezone.now(), steps_done=0, request=job.request)
+
+
+def let_go(worker: str) -> None:
+    """The worker has noticed that its job was taken from it."""
+    Worker.objects.filter(name=worker).update(lost_step_at=None)
+
+
+def _take_from_workers(jobs: QuerySet[Job]) -> None:
+    for job in jobs.filter(status=Job.Status.RUNNING).only("user", "worker", "step_at"):
+        fairness.charge(job)
+        # The time limit must still apply, or cancelling would let a job hang its worker for good.
+        Worker.objects.filter(name=job.worker).update(lost_step_at=job.step_at)
+    Draft.objects.filter(job__in=jobs).delete()
+    Blob.objects.filter(job__in=jobs).update(expires_at=timezone.now(), job=None)
+
+
 def _end(job: Job, status: Job.Status, **fields: Any) -> None:
     now = timezone.now()
     _update(job, status=status, finished_at=now, **fields)
+    fairness.charge(job)
+    if job.steps > 1:
+        job.drafts.all().delete()
     metrics.count(job.kind, status, (now - (job.started_at or now)).total_seconds())
 
 

@@ -14,7 +14,9 @@ from prometheus_client.registry import Collector, CollectorRegistry
 
 from registry.credentials.certificates import describe
 from registry.infra.queue import QUEUES
+from registry.infra.storage import files
 from registry.models import Job, Site, Tally, User
+from registry.services.custody import quotas
 from registry.services.jobs import health
 from registry.services.site import site
 from registry.services.visibility import require_admin
@@ -22,11 +24,12 @@ from registry.services.visibility import require_admin
 BUCKETS_S = (0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)
 
 
-def count(kind: str, status: str, seconds: float) -> None:
+def count(kind: str, status: str, seconds: float, jobs: int = 1) -> None:
     """Call it in the transaction that ends the job."""
     place = {"kind": kind, "status": status, "bucket": sum(seconds > edge for edge in BUCKETS_S)}
-    if not Tally.objects.filter(**place).update(jobs=F("jobs") + 1, seconds=F("seconds") + seconds):
-        Tally.objects.create(**place, jobs=1, seconds=seconds)
+    bar = Tally.objects.filter(**place)
+    if not bar.update(jobs=F("jobs") + jobs, seconds=F("seconds") + jobs * seconds):
+        Tally.objects.create(**place, jobs=jobs, seconds=jobs * seconds)
 
 
 def exposition(admin: User) -> bytes:
@@ -40,6 +43,9 @@ class _Rows(Collector):
     def collect(self) -> Iterator[Metric]:
         yield _ended()
         yield from _queues()
+        yield Gauge("nullguard_stored_bytes", "The size of all files.", quotas.held_by_all())
+        if (room := files().room()) is not None:
+            yield Gauge("nullguard_room_bytes", "How much more the disk may take.", room)
         events = Site.objects.get().audit_length
         yield Counter("nullguard_audit_events", "Events in the audit log.", events)
         end = datetime.fromisoformat(describe(site.chains()[0])["not_after"]).timestamp()

@@ -48,10 +48,7 @@ def delete(actor: User, asset: Asset) -> None:
     IndexEntry.objects.filter(asset=asset).delete()
     asset.copies.update(recipient="", recipient_folded="", sha256="", manifest_summary={}, notes=[])
     asset.jobs.update(name="", sha256="", idempotency_key="", fingerprint="")
-    # A job that is still waiting holds its recipients' names.
-    waiting = asset.jobs.filter(status=Job.Status.QUEUED, kind=Job.Kind.MARK)
-    for job in filter(None, map(leases.claim, waiting.values_list("id", flat=True))):
-        leases.give_up(job, Job.Status.REFUSED, "asset_deleted", "The asset was deleted.")
+    leases.stop(asset.jobs.all(), Job.Status.REFUSED, "asset_deleted", "The asset was deleted.")
     Asset.objects.filter(id=asset.id).update(
         name="",
         name_folded="",

@@ -1,6 +1,7 @@
 """Files on their way out. Each download of a copy or an original is audited."""
 
 import io
+import time
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from registry.models.folding import folded
 from registry.services import text
 from registry.services.audit import audit
 from registry.services.custody import blobs
-from registry.services.custody.blobs import File
+from registry.services.custody.blobs import File, StoredFile
 from registry.services.visibility import Sight, Viewer, require
 from watermark_engine.imaging.formats import FORMATS, identify
 
@@ -38,11 +39,11 @@ def copy_name(copy: Copy) -> str:
     return text.file_name(copy.asset.name, copy.recipient or "marked", copy.extension)
 
 
-def copy_file(actor: User, copy: Copy) -> File:
+def copy_file(actor: User, copy: Copy) -> StoredFile:
     require(actor, copy.asset, Sight.CONTROL, "copy")
-    data = blobs.read(copy.file, EXPIRED)
+    file = StoredFile(copy.file, EXPIRED)
     audit.record(actor, Action.COPY_DOWNLOADED, copy.id, as_admin=actor.id != copy.asset.owner_id)
-    return File(copy_name(copy), data, copy.media_type)
+    return file.named(copy_name(copy), copy.media_type)
 
 
 def manifest(viewer: Viewer, copy: Copy) -> File:
@@ -50,12 +51,12 @@ def manifest(viewer: Viewer, copy: Copy) -> File:
     return File("manifest.c2pa", blobs.read(copy.manifest_store), "application/c2pa")
 
 
-def original(actor: User, asset: Asset) -> File:
+def original(actor: User, asset: Asset) -> StoredFile:
     require(actor, asset, Sight.CONTROL)
-    data = blobs.read(asset.original, "The original of this asset is not kept.")
+    file = StoredFile(asset.original, "The original of this asset is not kept.")
     audit.record(actor, Action.ORIGINAL_DOWNLOADED, asset.id, as_admin=actor.id != asset.owner_id)
     kind = FORMATS[asset.format]
-    return File(text.file_name(asset.name, "original", kind.extension), data, kind.media_type)
+    return file.named(text.file_name(asset.name, "original", kind.extension), kind.media_type)
 
 
 def reference(viewer: User, asset: Asset) -> File:
@@ -103,19 +104,27 @@ def _archive_name(copies: list[Copy]) -> str:
 
 
 def _zip(actor: User, copies: list[Copy]) -> Iterator[bytes]:
-    """Holds one copy in memory at a time."""
+    """Holds a piece of one copy at a time. The index says which copies went in the meantime."""
     pipe, rows = _Pipe(), []
     with zipfile.ZipFile(pipe, "w") as zipped:
         for copy, name in zip(copies, _distinct_names(copies), strict=True):
-            if copy.downloadable:
-                zipped.writestr(name, copy_file(actor, copy).data)
-                yield pipe.drain()
-            else:
+            ids, psnr = (copy.id, copy.asset_id, copy.key_id), f"{copy.psnr:.1f}"
+            try:
+                copy.asset.refresh_from_db(fields=["deleted_at"])
+                pieces = copy_file(actor, copy).pieces()
+                # A file that is open can be read to its end, even if it is deleted.
+                first = next(pieces)
+            except (Gone, NotFound):
+                if Asset.objects.filter(id=copy.asset_id, deleted_at__isnull=False).exists():
+                    rows.append(("(deleted)", "", "", *ids, psnr, ""))
+                    continue
                 name = "(expired)"
-            ids = (copy.id, copy.asset_id, copy.key_id)
-            rows.append(
-                (name, copy.asset.name, copy.recipient, *ids, f"{copy.psnr:.1f}", copy.sha256)
-            )
+            else:
+                with zipped.open(zipfile.ZipInfo(name, time.localtime()[:6]), "w") as entry:
+                    for piece in chain([first], pieces):
+                        entry.write(piece)
+                        yield pipe.drain()
+            rows.append((name, copy.asset.name, copy.recipient, *ids, psnr, copy.sha256))
         zipped.writestr("copies.csv", "".join(text.csv_lines(INDEX_COLUMNS, rows)))
     yield pipe.drain()
 

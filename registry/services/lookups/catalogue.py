@@ -65,7 +65,7 @@ def _original_of(asset: Asset, decode: DecodeOriginal) -> Original | None:
 def _if_intact(blob: UUID | None) -> bytes | None:
     """For a file that only sharpens a reading, so that a lookup can go on without it."""
     try:
-        return blobs.read(Blob.objects.filter(id=blob).first())
+        return blobs.read(Blob.objects.filter(id=blob).first() if blob else None)
     except Gone:
         return None
     except Damaged as error:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from contextlib import closing
 from dataclasses import asdict
 from uuid import UUID
 
@@ -12,8 +13,9 @@ from registry.credentials.manifests import Credentials
 from registry.errors import Forbidden, TooLarge
 from registry.models import Asset, Blob, Copy, Job, User
 from registry.services import text
-from registry.services.custody import blobs
-from registry.services.custody.blobs import File
+from registry.services.custody import blobs, quotas
+from registry.services.custody.blobs import StoredFile
+from registry.services.custody.uploads import Sent, Upload
 from registry.services.jobs import jobs, leases, limits
 from registry.services.library import assets, deletion
 from registry.services.lookups import disclosure
@@ -26,7 +28,7 @@ NO_SUSPECT = "The suspect is no longer kept."
 
 
 def look_up(
-    user: User, suspect: File, batch: UUID | None = None, asset: UUID | str | None = None
+    user: User, suspect: Sent, batch: UUID | None = None, asset: UUID | str | None = None
 ) -> Job:
     """The `asset` that the user suspects is searched closely, and all others as usual."""
     asked = {"asset": str(assets.get(user, asset).id)} if asset else {}
@@ -35,7 +37,9 @@ def look_up(
 
 def look_again(user: User, lookup: Job, asset: UUID | str) -> Job:
     """A new lookup of an earlier one's suspect, for as long as that is kept."""
-    return look_up(user, File(lookup.name, suspect(lookup).data), asset=asset)
+    kept = suspect(lookup)
+    with closing(Upload(lookup.name, user, settings.MAX_UPLOAD_BYTES, kept.size)) as again:
+        return look_up(user, again.filled(kept.pieces()), asset=asset)
 
 
 def named_asset(viewer: User, lookup: Job) -> Asset | None:
@@ -43,11 +47,11 @@ def named_asset(viewer: User, lookup: Job) -> Asset | None:
     return assets.with_id(viewer, lookup.request.get("asset")).first()
 
 
-def look_up_publicly(suspect: File) -> Job:
+def look_up_publicly(suspect: Sent) -> Job:
     """Call `admit_public` first. Not even the file's name is kept."""
-    if len(suspect.data) > settings.MAX_PUBLIC_UPLOAD_BYTES:
+    if suspect.size > settings.MAX_PUBLIC_UPLOAD_BYTES:
         raise TooLarge(settings.MAX_PUBLIC_UPLOAD_BYTES)
-    return jobs.submit(Job(kind=Job.Kind.LOOKUP), File("", suspect.data))
+    return jobs.submit(Job(kind=Job.Kind.LOOKUP, sha256=suspect.sha256), suspect)
 
 
 def public_job(id: UUID | str) -> Job:
@@ -68,7 +72,7 @@ def admit_public(address: str) -> None:
 
 
 def keeps_suspect(job: Job) -> bool:
-    return job.user_id is not None and bool(settings.SUSPECT_LIFETIME)
+    return bool(job.user and settings.SUSPECT_LIFETIME) and quotas.allows(job.user)
 
 
 def record(
@@ -112,7 +116,7 @@ def _fruitless_tries(user: User, job: Job) -> list[Job]:
     return list(answered.filter(sha256=job.sha256, subjects=None).only("id"))
 
 
-def suspect(job: Job) -> File:
-    data = blobs.read(job.upload, NO_SUSPECT)
-    kind = FORMATS[identify(data)]
-    return File(text.file_name(job.name, "suspect", kind.extension), data, kind.media_type)
+def suspect(job: Job) -> StoredFile:
+    file = StoredFile(job.upload, NO_SUSPECT)
+    kind = FORMATS[identify(file.head)]
+    return file.named(text.file_name(job.name, "suspect", kind.extension), kind.media_type)

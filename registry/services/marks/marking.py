@@ -1,11 +1,11 @@
 """Requests for copies: of a new upload, or later ones of an asset."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from uuid import UUID, uuid4
 
 from registry.credentials.manifests import Declarations
@@ -14,7 +14,7 @@ from registry.infra.queue import GPU_QUEUE, MARKS_QUEUE
 from registry.models import Asset, Job, User
 from registry.services import text
 from registry.services.accounts import keys
-from registry.services.custody.blobs import File
+from registry.services.custody.uploads import Sent
 from registry.services.jobs import batches, jobs
 from registry.services.library.assets import require_original
 from registry.services.marks import modes
@@ -51,7 +51,7 @@ class Options:
 
 
 def mark(
-    actor: User, upload: File, options: Options, *, second_copies: bool = True, **asked: Any
+    actor: User, upload: Sent, options: Options, *, second_copies: bool = True, **asked: Any
 ) -> Job:
     """Register a picture, with one copy for each recipient, or one for nobody in particular.
 
@@ -59,13 +59,13 @@ def mark(
     """
     with drafted(actor, upload, options, **asked) as (job, picture):
         check = partial(picture.require_first_copies, job, actor.id)
-        return jobs.submit(job, upload, None if second_copies else check)
+        return submit(job, picture, upload, None if second_copies else check)
 
 
 @contextmanager
 def drafted(
     actor: User,
-    upload: File,
+    upload: Sent,
     options: Options,
     *,
     key: UUID | str | None = None,
@@ -78,10 +78,31 @@ def drafted(
     job = Job(user=actor, batch=batch, idempotency_key=idempotency_key)
     jobs.identify_upload(job, upload)
     with batches.noting_refusal(job):
-        chosen = keys.for_marking(actor, key)
-        job.request = {"key": str(chosen.id), "listed": listed}
-        _describe(job, options, recipients, str(key), listed)
-        yield job, Holdings(chosen.user_id, job.sha256)
+        owner = keys.named(actor, key).user_id if key else actor.id
+        job.request = {"listed": listed}
+        _describe(job, options, recipients, key, listed)
+        yield job, Holdings(owner, job.sha256)
+
+
+def submit(
+    job: Job, picture: Holdings, upload: Sent | None, check: Callable[[], None] | None
+) -> Job:
+    """What may have changed since an earlier request is checked only if this is no repeat of it."""
+
+    def admit() -> None:
+        if not job.finished:
+            named = None if job.request["default_key"] else job.request["key"]
+            job.request["key"] = str(
+                keys.for_marking(cast(User, job.user), named, picture.owner).id
+            )
+            if job.request["options"]["mode"] == "diffusion" and not modes.diffusion_runs_on():
+                raise Declined("mode_unavailable", modes.MISSING)
+            if job.asset and upload is None:
+                require_original(job.asset)
+        if check:
+            check()
+
+    return jobs.submit(job, upload, admit)
 
 
 def mark_again(
@@ -97,35 +118,38 @@ def mark_again(
 ) -> Job:
     """More copies, made as the first were but for `changes` to their `Options`."""
     require(actor, asset, Sight.CONTROL)
-    require_original(asset)
-    chosen = keys.for_marking(actor, key, asset.owner)
-    if chosen.user_id != asset.owner_id:
+    if key and keys.named(actor, key).user_id != asset.owner_id:
         raise Declined("unknown_key", "Later copies need a key of the asset's owner.")
     job = Job(
         user=actor, asset=asset, name=asset.name, batch=batch, idempotency_key=idempotency_key
     )
-    job.request = {"key": str(chosen.id)}
     options = Options(**{**asset.options, **(changes or {}), "keep_reference": True})
-    _describe(job, options, recipients, str(key), str(asset.id))
-    check = partial(Holdings.of(asset).require_first_copies, job, actor.id)
-    return jobs.submit(job, check=None if second_copies else check)
+    _describe(job, options, recipients, key, str(asset.id))
+    picture = Holdings.of(asset)
+    check = partial(picture.require_first_copies, job, actor.id)
+    return submit(job, picture, None, None if second_copies else check)
 
 
-def _describe(job: Job, options: Options, recipients: Sequence[str], *also_asked: object) -> None:
+def _describe(
+    job: Job,
+    options: Options,
+    recipients: Sequence[str],
+    key: UUID | str | None,
+    *also_asked: object,
+) -> None:
     names = tidy(recipients) or [""]
     job.kind, job.steps = Job.Kind.MARK, len(names)
     job.queue = GPU_QUEUE if options.mode == "diffusion" else MARKS_QUEUE
+    job.request |= {"key": str(key), "default_key": not key}
     job.request["options"] = asdict(_checked(options))
     if job.idempotency_key:
-        job.fingerprint = json.dumps([job.request["options"], names, *also_asked])
+        job.fingerprint = json.dumps([job.request["options"], names, str(key), *also_asked])
     # Drawn once, after the upload is fixed: no picture can be fitted to its chips, and no retry
     # can look for better ones.
     job.request["copies"] = [(str(uuid4()), name) for name in names]
 
 
 def _checked(options: Options) -> Options:
-    if options.mode == "diffusion" and not modes.diffusion_runs_on():
-        raise Declined("mode_unavailable", modes.MISSING)
     for name, value, choices in (
         ("preset", options.preset, PRESETS),
         ("mode", options.mode, MODES),

@@ -8,7 +8,7 @@ from django.utils import timezone
 from registry.credentials.manifests import Declarations
 from registry.errors import Throttled
 from registry.models import Asset, Copy, Job, User
-from registry.services.custody.blobs import File
+from registry.services.custody.uploads import Sent
 from registry.services.jobs import jobs
 from registry.services.library import assets
 from registry.services.marks import marking
@@ -27,7 +27,7 @@ class StillMarking(Throttled):
 
 
 def mark(
-    actor: User, upload: File, options: Options, *, second_copies: bool = True, **asked: Any
+    actor: User, upload: Sent, options: Options, *, second_copies: bool = True, **asked: Any
 ) -> tuple[Job, list[Copy]]:
     """As `marking.mark`, but on the asset that has this file, name and options, if there is one.
 
@@ -54,7 +54,7 @@ def mark(
             if job.steps and not second_copies:
                 picture.require_first_copies(job, actor.id)
 
-        submitted = jobs.submit(job, upload, check)
+        submitted = marking.submit(job, picture, upload, check)
     if asked.get("listed") and submitted is job and job.asset and not job.asset.listed:
         assets.set_listed(actor, job.asset, True)
     return submitted, [copy for copy in existing.values() if copy.job_id != submitted.id]

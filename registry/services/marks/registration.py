@@ -98,6 +98,11 @@ def _add_copies(job: Job, asset: Asset, copies: Sequence[Copy]) -> None:
     blobs.keep({file for copy in copies for file in (copy.manifest_store_id, copy.mask_id)})
     until = None if asset.keep_reference else timezone.now() + settings.UNKEPT_DOWNLOAD_LIFETIME
     blobs.keep((copy.file_id for copy in copies), until)
+    if job.user_id != asset.owner_id:
+        files = [asset.original_id, asset.reference_id, asset.descriptors_id, asset.thumbnail_id]
+        for copy in copies:
+            files += [copy.file_id, copy.manifest_store_id, copy.mask_id]
+        blobs.hand_over(files, asset.owner_id)
     details = {
         "asset": asset.id,
         "key": copies[0].key_id,

@@ -1,43 +1,40 @@
-"""Backups: a folder that holds one moment's rows, and the files that those rows name.
+"""Backups: a folder that holds the rows as they were at some moments, and the files that they name.
 
-Everything in it is encrypted. It does not depend on the kind of database or storage, so restoring
-is also how a registry moves to PostgreSQL or S3. Its rows have the shape of the tables that they
-came from, which may be an earlier release's.
+Each backup into a folder adds only what the folder lacks, and removes nothing. Everything in it is
+encrypted. It does not depend on the kind of database or storage, so restoring is also how a
+registry moves to PostgreSQL or S3. Its rows have the shape of the tables that they came from, which
+may be an earlier release's.
 """
 
 import json
-import os
 import threading
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
-from itertools import chain, count
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
-from django.apps.registry import Apps
-from django.core import serializers
 from django.db import connection
 from django.db.models import Model
 from django.utils import timezone
 
-from registry.errors import SetupError
-from registry.infra.database import OUTAGES, snapshot, writing
-from registry.infra.storage import Bucket, Folder, files
+from registry.errors import SetupError, StorageFull
+from registry.infra import home
+from registry.infra.database import OUTAGES, writing
+from registry.infra.storage import Bucket, Folder, Write, files
 from registry.models import Action, Blob, Site
 from registry.services.audit import audit
 from registry.services.custody import blobs, vault
 from registry.services.site import site
-from registry.services.upkeep import upgrades
+from registry.services.upkeep import backup_rows, upgrades
+from registry.services.upkeep.backup_rows import FIRST_FORMAT, FORMAT, Contents
 
-FORMAT = "nullguard-backup-1"
-CONTENTS_FILE = "backup.json"
-ROWS_AT_ONCE = 1000
-# A part is in memory several times over, and an index entry can be 100 KB.
-ENTRIES_AT_ONCE = 100
+CONTENTS_FILE, DRAFT_FILE = "backup.json", "backup.json.new"
+# Holds each backup.json that a later one has replaced.
+EARLIER = "earlier"
 # How long erasure stays held off after a backup that was killed.
 HOLD = timedelta(minutes=5)
 RENEW_HOLD_S = 20
@@ -45,128 +42,136 @@ RENEW_HOLD_S = 20
 Storage = Folder | Bucket
 
 
-@dataclass(frozen=True)
-class Contents:
-    """Written last: a folder without it is an unfinished backup."""
+def make(target: Path, verify: bool = False) -> tuple[Contents, list[str]]:
+    """Also returns the files that were missing or damaged, which the backup lacks too.
 
-    format: str
-    made_at: str
-    registry: str
-    migrations: list[str]
-    master_keys: list[str]
-    wrapped_key: str
-    parts: int
-
-    def purpose(self, part: int) -> str:
-        return f"part {part} of the backup of {self.made_at}"
-
-
-def make(target: Path) -> tuple[Contents, list[str]]:
-    """Also returns the files that were missing or damaged, which the backup lacks too."""
-    if target.exists() and any(target.iterdir()):
-        raise SetupError(f"{target} is not empty. Give each backup a new folder.")
-    target.mkdir(mode=0o700, parents=True, exist_ok=True)
+    With `verify`, the files that earlier backups copied are read again, and replaced if damaged.
+    """
     folder, stored = Folder(target), upgrades.models_after(upgrades.applied())
-    # Only the release that a registry is on can add to its audit log.
-    if not upgrades.outdated():
-        audit.record(None, Action.BACKUP_MADE)
-    with _files_held():
-        contents = _write_rows(folder, stored)
-        lost = copy_files(read_rows(folder, contents, stored), files(), Folder(target / "files"))
-    folder.write(CONTENTS_FILE, json.dumps(asdict(contents), indent=2).encode())
+    # Only the release that a registry is on can add to its audit log, or read the newer format.
+    outdated = upgrades.outdated()
+    try:
+        with _files_held():
+            last = _last_in(target, outdated)
+            target.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not outdated:
+                audit.record(None, Action.BACKUP_MADE)
+            contents = backup_rows.write(folder, stored, FIRST_FORMAT if outdated else FORMAT, last)
+            rows = backup_rows.read(folder, contents, stored)
+            known = _copied_before(target) if last and not verify else None
+            lost = copy_files(rows, files(), Folder(target / "files"), known)
+            _finish(folder, contents, last)
+    except StorageFull:
+        raise SetupError(f"There is no room for the backup in {target}.") from None
     return contents, lost
 
 
-def describe(source: Path) -> Contents:
-    """Also checks that this release can read the backup, and has the master keys that it needs."""
+def locate(source: Path) -> tuple[Path, Path]:
+    """The folder and the contents file, given a backup's folder or one of its earlier backups."""
+    if source.is_dir():
+        return source, source / CONTENTS_FILE
+    source = source.resolve()
+    return source.parents[source.name != CONTENTS_FILE], source
+
+
+def describe(file: Path) -> Contents:
+    """Also checks that this release can read the backup."""
     try:
-        written = json.loads((source / CONTENTS_FILE).read_bytes())
-        if written["format"] != FORMAT or upgrades.from_later_release(written["migrations"]):
+        written = json.loads(file.read_bytes())
+        known = written["format"] in (FIRST_FORMAT, FORMAT)
+        if not known or upgrades.from_later_release(written["migrations"]):
             raise SetupError("A later release of NullGuard made this backup. Restore it with that.")
-        contents = Contents(**written)
+        return Contents(**written)
     except (FileNotFoundError, KeyError, TypeError, ValueError):
-        raise SetupError(f"{source} is not a finished backup: see its {CONTENTS_FILE}.") from None
-    for key_id in contents.master_keys:
-        vault.master_key(key_id)
-    return contents
+        raise SetupError(f"{file.parent} is not a finished backup: see its {file.name}.") from None
 
 
-def models_kept(stored: Apps) -> list[type[Model]]:
-    own = stored.get_app_config("registry").get_models(include_auto_created=True)
-    lasting = [model for model in own if model.__name__ not in ("Allowance", "Worker")]
-    return [*lasting, stored.get_model("mfa", "Authenticator")]
+def copy_files(
+    rows: Iterable[list[Model]],
+    source: Storage,
+    target: Storage,
+    known: Callable[[Blob], bool] | None = None,
+) -> list[str]:
+    """Copy those that the target lacks. Returns the names of those that are missing or damaged.
 
-
-def read_rows(folder: Folder, contents: Contents, stored: Apps) -> Iterator[list[Model]]:
-    """Lists of one model's rows. `stored` has the models of the release that made the backup."""
-    key = vault.unwrap(bytes.fromhex(contents.wrapped_key), _purpose(contents.parts))
-    for part in range(contents.parts):
-        try:
-            packed = vault.unseal(key, folder.read(f"rows/{part}"), contents.purpose(part))
-        except InvalidTag:
-            raise SetupError(f"The backup is damaged, in {folder}/rows/{part}.") from None
-        yield [_row(stored, written) for written in json.loads(zlib.decompress(packed))]
-
-
-def copy_files(rows: Iterable[list[Model]], source: Storage, target: Storage) -> list[str]:
-    """Returns the names of the files that are missing or do not decrypt."""
+    A file that is `known` to be in the target is not read.
+    """
     lost = []
     for blob in _files_named(rows):
+        if known and known(blob):
+            continue
         try:
-            sealed = source.read(blob.path)
-            blobs.decrypt(blob, sealed)
-        except (FileNotFoundError, InvalidTag, SetupError):
+            with suppress(FileNotFoundError, InvalidTag):
+                _check(blob, target.pieces(blob.path))
+                continue
+            with target.writing(blob.path) as write:
+                _check(blob, _passing_on(source.pieces(blob.path), write))
+        except (FileNotFoundError, InvalidTag):
+            target.delete(blob.path, unfinished=True)
             lost += [] if blob.expired else [blob.path]
-        else:
-            target.write(blob.path, sealed)
+        except SetupError:
+            # It is the row's key that is damaged, so a file that the target has may well be good.
+            lost.append(blob.path)
     return lost
 
 
-def _purpose(parts: int) -> str:
-    return f"key of a backup in {parts} parts"
+def _check(blob: Blob, sealed: Iterable[bytes]) -> None:
+    for _ in blobs.decrypt_pieces(blob, sealed):
+        pass
 
 
-def _write_rows(folder: Folder, stored: Apps) -> Contents:
-    key, made_at, parts = os.urandom(32), timezone.now().isoformat(), count()
-    with snapshot():
-        master_keys = site.setting("master_keys")
-        draft = Contents(
-            FORMAT, made_at, site.registry_id(), upgrades.applied(), master_keys, "", 0
-        )
-        for model in models_kept(stored):
-            fields = [field.name for field in model._meta.concrete_fields]
-            for rows in _pages(model):
-                plain = serializers.serialize("python", rows, fields=fields)
-                # Django's own JSON would cut times to the millisecond, and break the audit chain.
-                packed, part = zlib.compress(json.dumps(plain, default=str).encode()), next(parts)
-                folder.write(f"rows/{part}", vault.seal(key, packed, draft.purpose(part)))
-    total = next(parts)
-    wrapped = vault.wrap(key, _purpose(total), master_keys[0]).hex()
-    return replace(draft, wrapped_key=wrapped, parts=total)
+def _passing_on(pieces: Iterable[bytes], write: Write) -> Iterator[bytes]:
+    for piece in pieces:
+        write(piece)
+        yield piece
 
 
-def _pages(model: type[Model]) -> Iterator[list[Model]]:
-    ordered = model._default_manager.order_by("pk")
-    most = ENTRIES_AT_ONCE if model.__name__ == "IndexEntry" else ROWS_AT_ONCE
-    rows = list(ordered[:most])
-    while rows:
-        yield rows
-        rows = list(ordered.filter(pk__gt=rows[-1].pk)[:most])
+def _last_in(target: Path, must_be_empty: bool) -> Contents | None:
+    """The backup to add to. One that was cut short has none, but its files are still of use."""
+    present = {path.name for path in target.iterdir()} if target.exists() else set()
+    if present and must_be_empty:
+        raise SetupError(f"{target} is not empty. Give the backup before an upgrade a new folder.")
+    if CONTENTS_FILE not in present:
+        # A data folder has `files` too, but never `rows`.
+        if present and not ("rows" in present and present <= {"rows", "files", DRAFT_FILE}):
+            raise SetupError(f"{target} is not empty, and holds no backup. Choose another folder.")
+        return None
+    last = describe(target / CONTENTS_FILE)
+    if last.registry != site.registry_id():
+        raise SetupError(f"{target} holds another registry's backup. Choose another folder.")
+    return last
 
 
-def _row(stored: Apps, written: dict[str, Any]) -> Model:
-    """Django's own deserializer knows only today's models."""
-    model = stored.get_model(written["model"])
-    values = {model._meta.pk.name: written["pk"], **written["fields"]}
-    fields = [field for field in model._meta.concrete_fields if field.name in values]
-    return model(**{field.attname: field.to_python(values[field.name]) for field in fields})
+def _copied_before(target: Path) -> Callable[[Blob], bool]:
+    """A file that is newer than the last finished backup may have been cut short."""
+    finished = (target / CONTENTS_FILE).stat().st_mtime
+
+    def known(blob: Blob) -> bool:
+        with suppress(FileNotFoundError):
+            file = (target / "files" / blob.path).stat()
+            return file.st_size == blob.size + vault.OVERHEAD and file.st_mtime <= finished
+        return False
+
+    return known
+
+
+def _finish(folder: Folder, contents: Contents, last: Contents | None) -> None:
+    """Until the last step, the folder's backup is the one before."""
+    if last:
+        name = f"{datetime.fromisoformat(last.made_at):%Y-%m-%dT%H%M%S.%fZ}.json"
+        folder.write(f"{EARLIER}/{name}", folder.read(CONTENTS_FILE))
+    folder.write(DRAFT_FILE, json.dumps(asdict(contents), indent=2).encode())
+    (folder.root / DRAFT_FILE).replace(folder.root / CONTENTS_FILE)
+    home.sync_folder(folder.root)
 
 
 def _files_named(pages: Iterable[list[Any]]) -> Iterator[Blob]:
     """A pending file belongs to work that will be done again, and an expired one to nobody."""
     for row in chain.from_iterable(pages):
         if row._meta.label == Blob._meta.label and not row.pending:
-            blob = Blob(id=row.id, wrapped_key=row.wrapped_key, expires_at=row.expires_at)
+            blob = Blob(
+                id=row.id, wrapped_key=row.wrapped_key, size=row.size, expires_at=row.expires_at
+            )
             if not blob.expired:
                 yield blob
 

@@ -122,6 +122,8 @@ def _files(decrypt: bool) -> Problems:
     trial = f"trial-{uuid4().hex}"
     files().write(trial, b"Written and deleted by nullguard doctor.")
     files().delete(trial)
+    if files().room() == 0:
+        yield Problem("The disk is full, so nothing new is taken. Delete assets, or free space.")
 
     # A row is made before its file and outlives it. With the files listed first, and a second
     # look at what seems wrong, a running registry raises no false alarm.

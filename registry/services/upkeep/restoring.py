@@ -18,10 +18,11 @@ from registry.infra.database import writing
 from registry.infra.storage import Folder, files
 from registry.models import Action, Job, Site
 from registry.services.audit import audit
+from registry.services.custody import vault
 from registry.services.jobs import leases
 from registry.services.site import site
-from registry.services.upkeep import backups, upgrades
-from registry.services.upkeep.backups import Contents
+from registry.services.upkeep import backup_rows, backups, upgrades
+from registry.services.upkeep.backup_rows import Contents
 
 # The note is a row among the applied migrations, whose table is the same in every release.
 NOTE = "unfinished restore"
@@ -30,7 +31,10 @@ ELSEWHERE = "Choose an empty NULLGUARD_DATA_DIR, or an empty NULLGUARD_DATABASE_
 
 def restore(source: Path) -> tuple[Contents, list[str]]:
     """Also returns the files that were missing from the backup, or damaged."""
-    folder, contents = Folder(source), backups.describe(source)
+    source, contents_file = backups.locate(source)
+    folder, contents = Folder(source), backups.describe(contents_file)
+    for key_id in contents.master_keys:
+        vault.master_key(key_id)
     stored = upgrades.models_after(contents.migrations)
     _require_room_for(contents)
     if not _unfinished():
@@ -40,7 +44,7 @@ def restore(source: Path) -> tuple[Contents, list[str]]:
         upgrades.migrate("registry", contents.migrations[-1])
         upgrades.migrate("mfa")
         _load_rows(folder, contents, stored)
-    rows = backups.read_rows(folder, contents, stored)
+    rows = backup_rows.read(folder, contents, stored)
     lost = backups.copy_files(rows, Folder(source / "files"), files())
     upgrades.migrate()
     with writing():
@@ -81,11 +85,11 @@ def _require_room_for(contents: Contents) -> None:
 
 
 def _load_rows(folder: Folder, contents: Contents, stored: Apps) -> None:
-    models = backups.models_kept(stored)
+    models = backup_rows.models_kept(stored)
     if connection.vendor == "postgresql":
         _drop_former_rules(stored)
     with writing():
-        for rows in backups.read_rows(folder, contents, stored):
+        for rows in backup_rows.read(folder, contents, stored):
             type(rows[0])._default_manager.bulk_create(rows)
         with connection.cursor() as cursor:
             for statement in connection.ops.sequence_reset_sql(no_style(), models):

@@ -6,9 +6,9 @@ Any number of processes may sweep at once.
 from datetime import timedelta
 
 from django.contrib.sessions.models import Session
-from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from registry.infra import reserve
 from registry.infra.database import writing
 from registry.infra.queue import QUEUES
 from registry.models import Allowance, Invitation, Job, Worker
@@ -19,8 +19,6 @@ from registry.services.upkeep import checkpoints
 
 # How long the public has to fetch an answer and its signed result.
 PUBLIC_ANSWER_LIFETIME = timedelta(minutes=15)
-# For each queue in one sweep: enough to keep workers busy, too few to flood the broker.
-MOST_RESENT = 50
 
 
 def end_expired_leases() -> None:
@@ -40,31 +38,18 @@ def end_expired_leases() -> None:
 
 
 def resend_messages() -> None:
-    """Send a message again for each waiting job whose first one seems to be lost."""
+    """Wake the workers that are idle while jobs wait. A busy one needs no message."""
     now = timezone.now()
     for queue in QUEUES:
         due = Job.objects.filter(status=Job.Status.QUEUED, queue=queue, due_at__lte=now)
         if not due.exists():
             continue
-        lost = _passed_over(due, queue)
-        for job in lost.order_by("created_at").only("queue")[:MOST_RESENT]:
+        running = Job.objects.filter(status=Job.Status.RUNNING)
+        idle = health.live_workers().exclude(name__in=running.values("worker"))
+        for job in due.only("queue")[: sum(queue in worker.queues for worker in idle)]:
             # Of several sweepers, only the one whose update takes effect sends it.
-            if lost.filter(id=job.id).update(due_at=now + jobs.RESEND_AFTER):
+            if due.filter(id=job.id).update(due_at=now + jobs.RESEND_AFTER):
                 jobs.nudge(job)
-
-
-def _passed_over(waiting: QuerySet[Job], queue: str) -> QuerySet[Job]:
-    """Those of a queue's waiting jobs that a worker would have begun, had it got their messages.
-
-    If a worker is idle, that is all of them. If all are busy, it is those that are older than a
-    job that is running, since messages arrive in order.
-    """
-    running = Job.objects.filter(status=Job.Status.RUNNING)
-    idle = health.live_workers().exclude(name__in=running.values("worker"))
-    if any(queue in worker.queues for worker in idle):
-        return waiting
-    newest = running.filter(queue=queue).aggregate(newest=Max("created_at"))["newest"]
-    return waiting.filter(created_at__lt=newest) if newest else waiting.none()
 
 
 def delete_expired_rows() -> None:
@@ -83,6 +68,7 @@ def delete_expired_rows() -> None:
 
 
 CHORES = (
+    reserve.adjust_ballast,
     end_expired_leases,
     resend_messages,
     blobs.erase_unwanted,

@@ -75,3 +75,10 @@ export async function finish(job, onProgress) {
   }
   return job;
 }
+
+/** Resolves to whether the registry got the request. A job that has just ended stays as it is. */
+export async function cancel(job) {
+  const request = { method: "DELETE", headers: { "X-CSRFToken": csrfToken() } };
+  const response = await fetch(new URL(job.url).pathname, request).catch(() => null);
+  return response?.status === 200 || response?.status === 409;
+}

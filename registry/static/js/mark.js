@@ -51,14 +51,15 @@ function advice() {
   if (inState("chosen", "sending").length) return "Keep this page open until all are uploaded.";
   const failed = inState("failed").length;
   if (failed) return `${count(failed, "picture needs", "pictures need")} another try, so keep this page open.`;
-  if (inState("refused", "held").length) return "Some will not be marked. The rest are uploaded, so you may leave this page.";
+  if (inState("refused", "held", "cancelled").length) return "Some will not be marked. The rest are uploaded, so you may leave this page.";
   return "All are uploaded, so you may leave this page.";
 }
 
 function showProgress() {
   const marked = inState("marked");
   const troubled = inState("refused", "failed", "held");
-  const ended = marked.length + troubled.length;
+  const cancelled = inState("cancelled");
+  const ended = marked.length + troubled.length + cancelled.length;
   const over = ended === uploads.size;
   const copies = marked.reduce((sum, upload) => sum + upload.copies, 0);
 
@@ -68,12 +69,14 @@ function showProgress() {
   const outcome = [
     copies ? `${count(copies, "copy is", "copies are")} ready.` : "",
     troubled.length ? `${count(troubled.length, "picture")} met a problem: see below.` : "",
+    cancelled.length ? `${count(cancelled.length, "picture was", "pictures were")} cancelled.` : "",
   ];
   byId("detail").textContent = over ? outcome.join(" ") : `${marked.length} marked. ${advice()}`;
   Object.assign(byId("overall"), { hidden: over, max: uploads.size, value: ended });
   byId("zip").hidden = !over || copies === 0;
   byId("retry").hidden = inState("failed").length === 0;
   byId("repeat").hidden = inState("held").length === 0;
+  byId("cancel").hidden = over;
   byId("again").hidden = !over;
   if (over) byId("uploads").prepend(...troubled.map(({ row }) => row));
 }
@@ -133,6 +136,13 @@ byId("retry").addEventListener("click", () => {
 byId("repeat").addEventListener("click", () => {
   byId("headline").focus();
   for (const upload of inState("held")) upload.mark({ second_copies: true });
+});
+
+byId("cancel").addEventListener("click", async () => {
+  byId("headline").focus();
+  // The last first, so that the worker does not begin one that is about to be cancelled.
+  const told = await Promise.all(inState("sending", "sent").reverse().map((upload) => upload.cancel()));
+  if (told.includes(false)) byId("detail").textContent = "Some could not be cancelled. Check your connection, and try again.";
 });
 
 byId("clear").addEventListener("click", () => {

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from registry.models import Action, Key, Role, User
 from registry.services.accounts import tokens
+from registry.services.custody import quotas
 from registry.web.forms.fields import Filters, cards, menu, text, tick
 from registry.web.tags import password_help
 
@@ -93,6 +94,25 @@ class UserForm(forms.Form):
         if sent["is_active"] != (sent["seen_active"] or not sent["seen_role"]):
             changes["is_active"] = sent["is_active"]
         return changes
+
+
+class QuotaForm(forms.Form):
+    megabytes = forms.IntegerField(
+        label="Quota in MB",
+        help_text="Leave it empty for the registry’s default.",
+        min_value=0,
+        max_value=quotas.LARGEST // 10**6,
+        required=False,
+    )
+
+    def __init__(self, *sent: Any, person: User) -> None:
+        own = None if person.quota_bytes is None else round(person.quota_bytes / 10**6)
+        super().__init__(*sent, initial={"megabytes": own})  # type: ignore[misc]
+
+    @property
+    def quota_bytes(self) -> int | None:
+        chosen = self.cleaned_data["megabytes"]
+        return None if chosen is None else chosen * 10**6
 
 
 class KeyForm(forms.Form):

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from registry.credentials.manifests import BINDING_ALG
-from registry.models import Copy, Scope
+from registry.models import Copy, Job, Scope
 from registry.services.accounts import invitations, keys, tokens, users
 from tests.registry.support import finish, result_of
 
@@ -96,6 +96,10 @@ class World:
         return self.owner.mark(self.new_picture())["asset"]
 
     @cached_property
+    def spare_job(self):
+        return Job.objects.create(kind="mark", queue="none", user=self.owner.user).id
+
+    @cached_property
     def spare_key(self):
         return keys.add(None, self.owner.user).id
 
@@ -131,6 +135,8 @@ API_ROWS = [
     Row("api:job-list", "GET", SIGNED_IN),
     Row("api:job-detail", "GET", OWNER_AND_ADMINS, ("@mark_job",)),
     Row("api:job-detail", "GET", (401, 404, 404, 404, 404), ("@public_job",)),
+    Row("api:job-detail", "DELETE", OWNER_AND_ADMINS, ("@spare_job",)),
+    Row("api:job-cancel", "POST", (401, 403, OK, 403, OK), data={"all": True, "user": "@user"}),
     Row("api:job-picture", "GET", OWNER_AND_ADMINS, ("@lookup_job", "suspect")),
     Row("api:job-picture", "GET", OWNER_AND_ADMINS, ("@comparison_job", "before")),
     Row("api:job-picture", "GET", OWNER_AND_ADMINS, ("@overlay_job", "before")),

@@ -2,8 +2,6 @@
 
 import io
 import ssl
-from datetime import timedelta
-from unittest import mock
 
 from django.test import override_settings
 from PIL import ExifTags, Image
@@ -12,12 +10,11 @@ from PIL.PngImagePlugin import PngInfo
 from registry.credentials.certificates import import_identity
 from registry.models import Blob
 from registry.services.custody import blobs
-from registry.services.jobs import jobs
 from registry.services.lookups import lookups
 from registry.services.marks import marking
 from registry.services.site import site
 from tests.registry.credentials.support import Authority, listening, sign
-from tests.registry.in_process import run_here
+from tests.registry.in_process import left_waiting, run_here
 from tests.registry.support import encode, eventually, nullguard, opened, stripped
 
 
@@ -101,7 +98,7 @@ def test_an_operator_signs_with_their_own_chain(member, new_picture, tmp_path):
 
 def run_with(submit, **settings):
     """Run a job in this process, where settings can differ from the shared worker's."""
-    with mock.patch.object(jobs, "nudge"), mock.patch.object(jobs, "RESEND_AFTER", timedelta(1)):
+    with left_waiting():
         job = submit()
     with override_settings(**settings):
         return run_here(job)

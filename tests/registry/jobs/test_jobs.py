@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from registry.models import Blob, Job, Worker
+from registry.infra.database import writing
+from registry.models import Blob, Job
 from registry.services.custody import blobs
 from registry.services.jobs import jobs, leases
 from tests.registry.support import eventually, is_stored, result_of
@@ -21,7 +22,12 @@ def unsent(member, new_picture):
         upload = blobs.put(new_picture(128, 128))
         due_at = timezone.now() + due_in
         return Job.objects.create(
-            kind=Job.Kind.LOOKUP, user=member.user, upload=upload, due_at=due_at, **fields
+            kind=Job.Kind.LOOKUP,
+            user=member.user,
+            upload=upload,
+            due_at=due_at,
+            ready_at=due_at,
+            **fields,
         )
 
     yield make
@@ -38,17 +44,17 @@ def test_a_job_whose_message_was_lost_still_runs(unsent):
     assert (job.status, job.attempt) == ("succeeded", 1)
 
 
-def test_a_lost_message_is_sent_again_even_if_no_worker_is_ever_idle(unsent):
-    (worker,) = (one for one in Worker.objects.all() if "lookups" in one.queues)
-    lost, _ = unsent(), unsent(status="running", attempt=1, worker=worker.name)
+def test_a_worker_that_is_busy_needs_no_message_for_the_next_job(unsent):
+    lost, sent = unsent(), unsent()
+    Job.objects.filter(id__in=[lost.id, sent.id]).update(ready_at=None)
 
-    Job.objects.filter(id=lost.id).update(due_at=timezone.now())
+    jobs.nudge(sent)
 
     assert ended(lost).status == "succeeded"
 
 
 def test_a_repeated_message_runs_nothing_twice(unsent):
-    job, later = unsent(), unsent()
+    job, later = unsent(timedelta(0)), unsent(timedelta(0))
 
     for nudged in (job, job, job, later):
         jobs.nudge(nudged)
@@ -79,8 +85,9 @@ def test_only_one_of_many_claims_wins(unsent):
 
 def test_an_attempt_that_lost_its_lease_records_nothing(unsent):
     stale = leases.claim(unsent().id)
-    leases.retry_or_fail(stale)
-    current = leases.claim(stale.id)
+    with writing():
+        leases.retry_or_fail(stale)
+        current = leases.claim(stale.id)
 
     with pytest.raises(leases.LeaseLost), leases.succeeding(stale):
         pass

@@ -10,6 +10,7 @@ import pytest
 
 from registry.infra.storage import files
 from registry.models import Copy
+from registry.services.library import assets, downloads
 
 OUTLETS = ["Time", "Time Out", "Sunday Times", "José", "Jose", "ACME", "Acme", "A/B", "A_B"]
 
@@ -109,3 +110,17 @@ def test_a_zip_that_cannot_be_begun_answers_with_the_cause(member, new_picture):
         files().write(file.path, sealed)
 
     assert (response.status_code, response.json()["code"]) == (503, "file_damaged")
+
+
+def test_a_zip_is_whole_though_an_asset_is_deleted_while_it_is_sent(member, new_picture):
+    doomed, kept = (member.mark(new_picture(), recipient=list("ab"))["asset"] for _ in range(2))
+    _, chunks = downloads.archive(member.user, assets.search_copies(member.user))
+
+    member.api.delete(f"assets/{doomed}/").raise_for_status()
+
+    archive = zipfile.ZipFile(io.BytesIO(b"".join(chunks)))
+    index = csv.DictReader(io.StringIO(archive.read("copies.csv").decode("utf-8-sig")))
+    assert (archive.testzip(), len(archive.namelist())) == (None, 4)
+    assert [(row["asset"], row["recipient"], row["file"] == "(deleted)") for row in index] == [
+        *((doomed, "a", False), (doomed, "", True), (kept, "a", False), (kept, "b", False))
+    ]

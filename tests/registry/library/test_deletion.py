@@ -84,7 +84,7 @@ def test_a_job_that_was_waiting_forgets_its_recipients(issued):
         user=owner.user,
         asset_id=copy["asset"],
         request={"copies": [[str(uuid4()), "Next Outlet"]]},
-        due_at=timezone.now() + timedelta(hours=1),
+        ready_at=timezone.now() + timedelta(hours=1),
     )
 
     delete(owner, copy)

@@ -1,7 +1,6 @@
 """A lookup that names the asset to compare with."""
 
 import json
-from datetime import timedelta
 from unittest import mock
 from uuid import uuid4
 
@@ -10,10 +9,9 @@ import pytest
 from registry.models import Job
 from registry.services.custody import blobs
 from registry.services.custody.blobs import File
-from registry.services.jobs import jobs
 from registry.services.lookups import answers, lookups
 from tests.browser.support import client_for
-from tests.registry.in_process import run_here
+from tests.registry.in_process import left_waiting, run_here
 from tests.registry.support import nullguard, stripped
 from workers import search
 
@@ -27,10 +25,10 @@ def issued(new_person, new_picture):
 
 
 @pytest.fixture
-def held(monkeypatch):
+def held():
     """Jobs wait for a worker in the test's own process."""
-    monkeypatch.setattr(jobs, "nudge", lambda job: None)
-    monkeypatch.setattr(jobs, "RESEND_AFTER", timedelta(hours=1))
+    with left_waiting():
+        yield
 
 
 def asked_of(job):

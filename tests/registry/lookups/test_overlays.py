@@ -10,10 +10,9 @@ from PIL import ImageOps
 
 from registry.models import AuditEvent, Blob, Job, Role, Scope, User
 from registry.services.accounts import tokens
-from registry.services.jobs import jobs
 from registry.services.lookups import overlays
 from tests.browser.support import client_for
-from tests.registry.in_process import run_here
+from tests.registry.in_process import left_waiting, run_here
 from tests.registry.support import api_client, encode, finish, is_stored, opened, unreadable
 from workers import overlay
 
@@ -173,17 +172,17 @@ def test_the_pictures_are_erased_with_the_suspect_though_their_asset_stays(
 
 
 @pytest.mark.parametrize("what", ["", "original/"])
-def test_what_is_erased_while_it_is_drawn_is_not_kept(spare, monkeypatch, what):
+def test_what_is_erased_while_it_is_drawn_is_not_kept(spare, what):
     lookup = Job.objects.get(id=spare.look_up(spare.owner))
-    monkeypatch.setattr(jobs, "nudge", lambda job: None)
-    monkeypatch.setattr(jobs, "RESEND_AFTER", timedelta(hours=1))
+    with left_waiting():
+        job = overlays.request(spare.owner.user, lookup, spare.asset)
 
     def erasing(*arguments):
         spare.delete(what)
         return mock.DEFAULT
 
     with mock.patch.object(overlay, "store_tiled", side_effect=erasing, wraps=overlay.store_tiled):
-        job = run_here(overlays.request(spare.owner.user, lookup, spare.asset))
+        run_here(job)
 
     assert (job.status, job.pictures) == ("refused", {})
     assert "could not be aligned" in client_for(spare.owner).get(f"/overlays/{job.id}/").text

@@ -15,7 +15,7 @@ from tests.browser.support import client_for
 OPTIONS = "ai ai_system credit do_not_train format keep_gps keep_reference mode preset"
 # Changing one of these needs a new version, and a step in `registry.models.stored.UPGRADES`.
 SHAPES = {
-    ("request", 1): {"": "copies key listed options version", "options": OPTIONS},
+    ("request", 2): {"": "copies default_key key listed options version", "options": OPTIONS},
     ("options", 1): {"": f"{OPTIONS} version"},
     ("finding", 3): {
         "": "credentials exact_copy matches moved_marks near_misses recognised tests"

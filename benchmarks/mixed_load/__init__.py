@@ -1,0 +1,1 @@
+"""Five members on one registry at once, of whom two behave badly."""
