@@ -61,17 +61,19 @@ class Candidate:
         """The picture, to compare with a suspect that shows all of it in so many pixels."""
         return self.at(min(pixels, COMPARED_PIXELS))
 
-    def window(self, suspect: np.ndarray, placement: np.ndarray) -> Scene | None:
-        """The part that a suspect shows, if the original has it finer than the reference."""
+    def window(
+        self, suspect: np.ndarray, placement: np.ndarray, always: bool = False
+    ) -> Scene | None:
+        """The original's part that a suspect shows, if that is finer than the reference's."""
         shown = shown_part(placement)
         share = max(float(np.ptp(shown, axis=0).prod()), 1e-9)
-        whole = self.at(min(size_in(suspect, placement).prod(), COMPARED_PIXELS / share))
+        whole = self.at(min(size_in(suspect, placement).prod(), COMPARED_PIXELS / share), always)
         return None if whole is self.scene else whole.window(shown, COMPARED_PIXELS)
 
-    def at(self, pixels: float) -> Scene:
+    def at(self, pixels: float, always: bool = False) -> Scene:
         """The whole picture in about so many pixels, or in as many as are kept."""
-        pixels = min(pixels, self.size[0] * self.size[1])
-        if pixels < WORTH_DECODING * self.scene.grey.size:
+        pixels = min(max(pixels, self.scene.grey.size), self.size[0] * self.size[1])
+        if pixels < WORTH_DECODING * self.scene.grey.size and not always:
             return self.scene
         # Sizes come in steps, so that near ones share a decoding and none rests on another.
         step = math.ceil(2 * math.log2(NEARLY * pixels / COMPARED_PIXELS))

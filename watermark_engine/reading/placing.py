@@ -91,12 +91,16 @@ def place(
     if area_of(shown_part(guess)) < SCRAP and (window := candidate.window(suspect, guess)):
         return place_scene(candidate, window, suspect, guess @ window.box, True, favoured)
     placed = place_scene(candidate, scene, suspect, guess, rough, favoured)
-    if placed and _extent(placed.fit) < CROP and (window := candidate.window(suspect, placed.fit)):
-        fit, is_bent = placed.fit @ window.box, placed.flow is not None
-        if placed.part is None and not is_bent and _extent(placed.fit) > LARGE_CROP:
-            return replace(placed, scene=window, fit=fit)
-        return place_scene(candidate, window, suspect, fit, False, is_bent) or placed
-    return placed
+    if placed is None or (extent := _extent(placed.fit)) >= CROP:
+        return placed
+    # A small crop has so little of the mark that even the reference's own JPEG noise counts.
+    window = candidate.window(suspect, placed.fit, always=extent < LARGE_CROP and placed.is_sure)
+    if window is None:
+        return placed
+    fit, is_bent = placed.fit @ window.box, placed.flow is not None
+    if placed.part is None and not is_bent and extent > LARGE_CROP:
+        return replace(placed, scene=window, fit=fit)
+    return place_scene(candidate, window, suspect, fit, False, is_bent) or placed
 
 
 def _extent(placement: np.ndarray) -> float:
