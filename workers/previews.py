@@ -12,10 +12,14 @@ THUMBNAIL_PIXELS = 480 * 360
 SUSPECT_PREVIEW_PIXELS = 1400 * 1000
 COMPARISON_PIXELS = 1800 * 1200
 JPEG_QUALITY = 85
+# A JPEG can have no longer a side than about this.
+JPEG_SIDE = 65_000
 
 
 def jpeg(pixels: np.ndarray, max_pixels: int) -> bytes:
-    small = shrink(pixels, fit(pixels.shape[1], pixels.shape[0], max_pixels))
+    height, width = pixels.shape[:2]
+    most = min(max_pixels, JPEG_SIDE**2 * min(height, width) // max(height, width))
+    small = shrink(pixels, fit(width, height, most))
     return _encode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
 
 

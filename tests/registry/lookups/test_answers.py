@@ -220,3 +220,8 @@ def test_hidden_copies_do_not_raise_a_members_threshold(member, admin, new_perso
 
     assert verdicts(least_z(2) + 0.01) == ["attributed", "recognised"]
     assert verdicts(least_z(2) - 0.01) == ["recognised", "recognised"]
+
+
+def test_a_suspect_longer_than_a_jpeg_can_be_is_answered(member):
+    strip = np.random.default_rng(0).integers(0, 256, (16, 100_000, 3), np.uint8)
+    assert member.lookup(encode(strip, compress_level=1))["verdict"] == "no_match"
