@@ -23,16 +23,16 @@ LEAST_PATCH = 0.008
 FROM_CENTRED = np.array([[0.5, 0, 0.5], [0, 0.5, 0.5], [0, 0, 1]])
 
 
-def _blur(values: np.ndarray, sigma: float) -> np.ndarray:
+def blur(values: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(values, (0, 0), sigma)
 
 
 def _detail(grey: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """A band-pass that takes no notice of what lies outside the overlap."""
     if seen.all():
-        return _blur(grey, 0.8) - _blur(grey, 3)
+        return blur(grey, 0.8) - blur(grey, 3)
     shown = grey * seen
-    fine, coarse = (_blur(shown, sigma) / (_blur(seen, sigma) + 1e-4) for sigma in (0.8, 3))
+    fine, coarse = (blur(shown, sigma) / (blur(seen, sigma) + 1e-4) for sigma in (0.8, 3))
     return seen * (fine - coarse)
 
 
@@ -112,7 +112,7 @@ class Likeness:
     ) -> None:
         expected, found, seen = details(reference, suspect, placement, size, flow)
         expected_power, found_power, shared = (
-            _blur(product, 2.5) for product in (expected**2, found**2, expected * found)
+            blur(product, 2.5) for product in (expected**2, found**2, expected * found)
         )
         self._correlation = shared / np.sqrt(expected_power * found_power + 1e-4)
         # The suspect's contrast is matched to the reference's where the two agree.

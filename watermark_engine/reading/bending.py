@@ -35,17 +35,13 @@ BENT_AREA = 0.12
 DEGREE = 5
 
 
-def _blur(values: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(values, (0, 0), sigma)
-
-
 def _pool(plane: np.ndarray, size: int) -> np.ndarray:
     return cv2.resize(plane, (size, size), interpolation=cv2.INTER_AREA)
 
 
 def _nearby(plane: np.ndarray) -> np.ndarray:
     """The mean over a neighbourhood of about one node."""
-    return cv2.resize(_blur(_pool(plane, grid.CELLS), 1), plane.shape)
+    return cv2.resize(align.blur(_pool(plane, grid.CELLS), 1), plane.shape)
 
 
 def _evened(expected: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +88,8 @@ def _curvature() -> sparse.csr_array:
 @cache
 def _bending_energy() -> np.ndarray:
     """The thin plate's matrix, as its diagonal and those below."""
-    matrix = _curvature().T @ _curvature() / CURVATURE**2
+    curvature = _curvature()
+    matrix = curvature.T @ curvature / CURVATURE**2
     return np.stack([np.pad(matrix.diagonal(-n), (0, n)) for n in range(4 * NODES + 1)])
 
 

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from watermark_engine.reading import align, bending
+from watermark_engine.reading.scene import Scene
 from watermark_engine.retrieval.features import grey_of
 from watermark_engine.signal import grid
 from watermark_engine.signal.geometry import (
     CORNERS,
-    box_of,
     overlap,
     shown_part,
     warp,
@@ -36,16 +36,10 @@ def overlay(
 ) -> Overlay:
     """The part of an RGB picture that an RGB suspect shows. The rest is from their sighting."""
     placement = cv2.getPerspectiveTransform(CORNERS.astype("f4"), np.array(corners, "f4"))
-    shown, sides = shown_part(placement), np.array(registered.shape[1::-1])
-    low = np.rint(shown.min(0) * sides).clip(0, sides - 1).astype(int)
-    high = np.rint(shown.max(0) * sides).clip(low + 1, sides).astype(int)
-    window, fit = (
-        registered[low[1] : high[1], low[0] : high[0]],
-        placement @ box_of(low / sides, high / sides),
-    )
-    scale = min(1, grid.LONGEST_SIDE / max(window.shape))
-    width, height = np.ceil((high - low) * scale).astype(int).tolist()
-    window, flow = grid.resize(window, width, height), None
+    scene = Scene(registered).window(shown_part(placement), registered.size)
+    scale = min(1, grid.LONGEST_SIDE / max(scene.size))
+    width, height = np.ceil(np.array(scene.size) * scale).astype(int).tolist()
+    window, fit, flow = grid.resize(scene.pixels, width, height), placement @ scene.box, None
 
     known, found = grey_of(window), grey_of(255 - suspect if "negative" in differences else suspect)
     # Corners that lie far outside the suspect fix a scrap's perspective only roughly.
